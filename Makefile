@@ -1,0 +1,56 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+PYTEST := $(BIN)/pytest -q
+
+# Set-up writes nothing outside the checkout.
+export UV_CACHE_DIR := $(CURDIR)/.cache/uv
+export PIP_NO_CACHE_DIR := 1
+
+.PHONY: setup demo test conformance compare test-cluster test-release soak bench lint docs lock
+
+setup: $(READY)
+
+$(READY): pyproject.toml requirements/dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements/dev.txt uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--requirement requirements/dev.txt --editable .
+	touch $@
+
+demo: $(READY)
+	$(BIN)/python -m devtools.demo
+
+test: $(READY)
+	$(PYTEST) -n 3 -m "not conformance and not cluster and not release"
+
+conformance: $(READY)
+	$(PYTEST) -n 2 --dist loadgroup -m conformance
+
+compare: $(READY)
+	$(BIN)/python -m devtools.compare
+
+test-cluster: $(READY)
+	$(PYTEST) -m cluster
+
+test-release: $(READY)
+	$(PYTEST) -m release
+
+soak: $(READY)
+	$(BIN)/python -m devtools.simulation --seeds 10000
+
+bench: $(READY)
+	$(BIN)/python -m devtools.bench
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/python -m devtools.reference
+
+lock:
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra sandbox --group dev pyproject.toml --output-file requirements/dev.txt

@@ -1,0 +1,3 @@
+from fleetkeel.cli.entry import main
+
+main()

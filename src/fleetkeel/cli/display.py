@@ -1,0 +1,29 @@
+"""Writes to the terminal. Names, tags and error texts come from outside, so they stay text."""
+
+import re
+
+from rich.console import Console
+from rich.text import Text
+
+from fleetkeel.core.problems import Problem
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(_CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text), style)
+
+
+def say(text: str, style: str = "") -> None:
+    console().print(plain(text, style))
+
+
+def show_problem(problem: Problem) -> None:
+    label, style = ("Warning", "bold yellow") if problem.warning else ("Error", "bold red")
+    errors = console(stderr=True)
+    errors.print(plain(f"{label}: {problem.summary}", style))
+    errors.print(plain(problem.detail))

@@ -1,0 +1,43 @@
+"""What we tell users when something is wrong: where, what, and the remedy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    summary: str
+    """A short fixed phrase, under which docs/troubleshooting.md lists it."""
+    detail: str
+    """The fault, the reason and the remedy."""
+    path: Path = ()
+    """The argument at fault, if one is."""
+    warning: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.summary}: {self.detail}"
+
+
+class Refusal(Exception):
+    """We stopped on purpose. Fronts show the problems, never a traceback."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = problems
+
+
+def warning(summary: str, detail: str, path: Path = ()) -> Problem:
+    return Problem(summary, detail, path, warning=True)
+
+
+def has_errors(problems: Iterable[Problem]) -> bool:
+    return any(not problem.warning for problem in problems)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest valid choice, or nothing if there is no choice."""
+    nearest = get_close_matches(word, sorted(choices), n=1, cutoff=0)
+    return f'Did you mean "{nearest[0]}"?' if nearest else ""

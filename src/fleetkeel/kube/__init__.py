@@ -1,0 +1,1 @@
+"""Cordoning, evicting and node readiness."""

@@ -1,0 +1,1 @@
+"""fleetkeel.hcl, module discovery and generated files."""

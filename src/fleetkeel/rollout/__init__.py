@@ -1,0 +1,1 @@
+"""Retiring a group, shifting between two, and the journal."""

@@ -1,0 +1,1 @@
+"""A local AWS on loopback."""
