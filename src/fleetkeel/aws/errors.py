@@ -1,0 +1,111 @@
+"""Turns botocore's exceptions into problems that say what to do."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from botocore import exceptions
+from botocore.exceptions import BotoCoreError, ClientError
+
+from fleetkeel.core.problems import Problem, Refusal
+
+AWS_ERRORS = (BotoCoreError, ClientError)
+
+_THROTTLED = ("Throttling", "ThrottlingException", "RequestLimitExceeded")
+_DENIED = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
+_BAD_CREDENTIALS = (
+    "AuthFailure",
+    "ExpiredToken",
+    "ExpiredTokenException",
+    "InvalidClientTokenId",
+    "SignatureDoesNotMatch",
+    "UnrecognizedClientException",
+)
+_CONNECTION_ERRORS = (exceptions.ConnectionError, exceptions.HTTPClientError)
+_CREDENTIAL_ERRORS = (
+    exceptions.NoCredentialsError,
+    exceptions.PartialCredentialsError,
+    exceptions.CredentialRetrievalError,
+    exceptions.ProfileNotFound,
+    exceptions.SSOError,
+    exceptions.TokenRetrievalError,
+)
+
+
+def code(error: Exception) -> str:
+    return error.response.get("Error", {}).get("Code", "") if isinstance(error, ClientError) else ""
+
+
+def message(error: Exception) -> str:
+    if isinstance(error, ClientError):
+        return error.response.get("Error", {}).get("Message") or ""
+    return str(error)
+
+
+def is_invalid(error: Exception, phrase: str) -> bool:
+    """Auto Scaling reports most conditions as a ValidationError that only its text tells apart."""
+    return code(error) == "ValidationError" and phrase.lower() in message(error).lower()
+
+
+def is_gone(error: Exception) -> bool:
+    return is_invalid(error, "not found")
+
+
+def was_retried(error: ClientError) -> bool:
+    """If so, an earlier attempt may have taken effect and lost only its reply."""
+    return error.response.get("ResponseMetadata", {}).get("RetryAttempts", 0) > 0
+
+
+def is_transient(error: Exception) -> bool:
+    """Whether it outlasted botocore's retries but may still pass. A write may have landed."""
+    if isinstance(error, ClientError):
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        return status >= 500 or code(error) in _THROTTLED
+    return isinstance(error, _CONNECTION_ERRORS)
+
+
+def explain(error: BotoCoreError | ClientError) -> Problem:
+    if isinstance(error, ClientError):
+        return _explain_reply(error)
+    if isinstance(error, _CREDENTIAL_ERRORS):
+        return Problem(
+            "No usable AWS credentials",
+            f"{error}. Set AWS_PROFILE or the AWS_ACCESS_KEY_ID variables, log in again if you "
+            'use SSO, or give credentials in the provider "fleetkeel" block.',
+        )
+    if isinstance(error, _CONNECTION_ERRORS):
+        without_passwords = re.sub(r"//[^/@\s]*@", "//", str(error))
+        return Problem(
+            "Cannot reach AWS",
+            f"{without_passwords}. Check the network, the region, any proxy or CA bundle, and "
+            "AWS_ENDPOINT_URL or the provider's endpoints.",
+        )
+    return Problem("Cannot call AWS", f"{error}. Correct that setting and try again.")
+
+
+def _explain_reply(error: ClientError) -> Problem:
+    action = dict(error.response).get("IamAction", error.operation_name)
+    said = f"{code(error)}: {message(error).rstrip('.')}."
+    if code(error) in _DENIED:
+        return Problem(
+            "Access denied",
+            f"These credentials may not call {action}. {said} Allow that action; docs/iam.md "
+            "has the whole policy.",
+        )
+    if code(error) in _BAD_CREDENTIALS:
+        return Problem("No usable AWS credentials", f"{said} Renew them and try again.")
+    if is_transient(error):
+        return Problem(
+            "AWS is throttling or failing",
+            f"{action} kept failing. {said} Try again, with a higher max_retries if it persists.",
+        )
+    return Problem("AWS refused the request", f"{action} failed. {said} Correct it and try again.")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Raises whatever botocore raises inside it as a Refusal."""
+    try:
+        yield
+    except AWS_ERRORS as error:
+        raise Refusal(explain(error)) from error

@@ -1,0 +1,1 @@
+"""The one table of arguments: their Terraform types, their meaning and their API names."""
