@@ -1,0 +1,1 @@
+"""Auto Scaling. `service` answers calls; `scaling` makes each group follow its settings."""

@@ -1,0 +1,1 @@
+"""The API. A function marked `@action` answers the call that it is named for."""

@@ -1,0 +1,103 @@
+"""Records changes to instances: tallies, descriptions, events and activities."""
+
+from dataclasses import replace
+from typing import Any
+
+from fleetkeel.sandbox.autoscaling.model import Activity, Group, Instance
+from fleetkeel.sandbox.query import Frozen
+from fleetkeel.sandbox.world import InstanceEvent
+
+_GONE = ("Terminated", "Warmed:Terminated", "Detached")
+_TEMPLATE_KEYS = ("LaunchTemplateId", "LaunchTemplateName", "Version")
+
+
+def change(group: Group, instance: Instance, **fields: Any) -> None:
+    """The only way to change an instance's state, health, protection, weight or `outgoing`."""
+    old_state = instance.state
+    if old_state:
+        _tally(group, instance, -1)
+    for name, value in fields.items():
+        setattr(instance, name, value)
+    if instance.state != "InService":
+        instance.outgoing = False
+    if instance.state in _GONE:
+        for index in (group.instances, group.views, group.region.owners):
+            del index[instance.id]
+    else:
+        _tally(group, instance, 1)
+        group.instances[instance.id] = instance
+        group.views[instance.id] = _view(group, instance)
+        group.region.owners[instance.id] = group
+    if instance.state != old_state:
+        where = (group.now, group.name, instance.id, instance.zone, instance.weight)
+        states = (old_state or None, instance.state)
+        group.world.announce(InstanceEvent(*where, *states, tuple(group.hooks)))
+    group.touch()
+
+
+def reweigh(group: Group, weights: dict[str, int | None]) -> None:
+    """New weights apply to running instances; a type that was removed keeps its last."""
+    unweighted = not any(weights.values())
+    for instance in list(group.instances.values()):
+        old = instance.blueprint
+        weight = None if unweighted else weights.get(old.instance_type, old.weight)
+        if weight != old.weight:
+            change(group, instance, blueprint=replace(old, weight=weight))
+
+
+def begin(group: Group, description: str, cause: str, zone: str = "") -> Activity:
+    group.region.activity_count += 1
+    number = group.region.activity_count
+    activity = Activity(group.world.uuid(), number, description, cause, group.now, zone=zone)
+    group.activities.append(activity)
+    return activity
+
+
+def report(instance: Instance, status: str) -> None:
+    if instance.activity:
+        instance.activity.status = status
+
+
+def finish(
+    group: Group, instance: Instance, status: str = "Successful", message: str | None = None
+) -> None:
+    if activity := instance.activity:
+        activity.status, activity.message, activity.ended = status, message, group.now
+        instance.activity = None
+
+
+def _tally(group: Group, instance: Instance, sign: int) -> None:
+    group.states[instance.state] += sign
+    if instance.counted:
+        group.capacity += sign * instance.weight
+        group.zone_capacity[instance.zone] += sign * instance.weight
+    for index, belongs in (
+        (group.outgoing, instance.outgoing),
+        (group.unhealthy, not instance.healthy and instance.state == "InService"),
+    ):
+        if belongs and sign > 0:
+            index[instance.id] = instance
+        elif belongs:
+            del index[instance.id]
+
+
+def _view(group: Group, instance: Instance) -> Frozen:
+    blueprint = instance.blueprint
+    view = Frozen(
+        InstanceId=instance.id,
+        InstanceType=blueprint.instance_type,
+        AvailabilityZone=instance.zone,
+        AvailabilityZoneId=group.region.zone_ids[instance.zone],
+        LifecycleState=instance.state,
+        HealthStatus="Healthy" if instance.healthy else "Unhealthy",
+        ProtectedFromScaleIn=instance.protected,
+    )
+    if blueprint.template:
+        view["LaunchTemplate"] = dict(zip(_TEMPLATE_KEYS, blueprint.template, strict=True))
+    else:
+        view["LaunchConfigurationName"] = blueprint.launch_configuration
+    if blueprint.image:
+        view["ImageId"] = blueprint.image
+    if blueprint.weight:
+        view["WeightedCapacity"] = str(blueprint.weight)
+    return view

@@ -1,0 +1,185 @@
+"""The sandbox as tests and the CLI use it."""
+
+import math
+import traceback
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+from botocore.exceptions import ClientError
+
+from fleetkeel.sandbox import in_process
+from fleetkeel.sandbox.calls import USER, Call, Json, Rule
+from fleetkeel.sandbox.clocks import Clock, FastClock, SteppedClock
+from fleetkeel.sandbox.errors import AwsError
+from fleetkeel.sandbox.fixtures import Fixtures
+from fleetkeel.sandbox.gateway import ACCESS_KEY, Callback, Gateway
+from fleetkeel.sandbox.messages import DEFAULT_REGION, Reply, Request
+from fleetkeel.sandbox.moto_services import DEFAULT_ACCOUNT
+from fleetkeel.sandbox.scripts import Scripts
+from fleetkeel.sandbox.server import Server
+from fleetkeel.sandbox.timeline import Timer
+from fleetkeel.sandbox.world import InstanceEvent, Timing, World
+
+TEST = "test"
+
+
+class Sandbox(Fixtures):
+    """A local AWS. It works in-process at once, and inside `with` also serves HTTP on loopback.
+
+    The other durations default to a third of the shortest boot, so with no boot time everything
+    is immediate, except that an EKS update takes at least a second.
+    """
+
+    def __init__(
+        self,
+        clock: Clock | None = None,
+        boot_seconds: float | tuple[float, float] = 0.0,
+        seed: int = 0,
+        port: int = 0,
+        *,
+        shutdown_seconds: float | None = None,
+        health_check_seconds: float | None = None,
+        drain_seconds: float | None = None,
+        delete_seconds: float | None = None,
+        update_seconds: float | None = None,
+        group_quota: int = 500,
+    ) -> None:
+        low, high = (boot_seconds,) * 2 if isinstance(boot_seconds, int | float) else boot_seconds
+        if not 0 <= low <= high < math.inf:
+            raise ValueError(f"{boot_seconds} is not a number of seconds or a (low, high) range.")
+        given = (shutdown_seconds, health_check_seconds, drain_seconds, delete_seconds)
+        shutdown, health, drain, delete = (low / 3 if each is None else each for each in given)
+        update = max(low / 3, 1) if update_seconds is None else update_seconds
+        self.timing = Timing((low, high), shutdown, health, drain, delete, update)
+        self.clock = clock or FastClock(1)
+        self._world = World(self.clock, self.timing, seed, group_quota)
+        super().__init__(self._world.moto)
+        self._timeline = self._world.timeline
+        self._gateway = Gateway(self._world)
+        self._scripts = Scripts(self._timeline, self._report)
+        self._clients: dict[tuple[str, ...], Any] = {}
+        self._port = port
+        self._server: Server | None = None
+        self.faults = self._world.faults
+        self.calls = self._gateway.calls
+        self.failures: list[Exception] = []
+        """Raised in the sandbox's own threads. Leaving the `with` block raises the first."""
+        self.control: Callable[[Request], Reply | None] = lambda request: None
+        """Is offered each HTTP request first."""
+        if isinstance(self.clock, SteppedClock):
+            self.clock.lead(self._timeline)
+
+    def __enter__(self) -> Self:
+        self._server = Server(
+            self._port, lambda each: self.control(each) or self._gateway.handle(each), self._report
+        )
+        if not isinstance(self.clock, SteppedClock):
+            self._scripts.start()
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self._scripts.stop()
+        if self._server:
+            self._server.stop()
+        if self.failures and kind is None:
+            raise self.failures[0]
+
+    @property
+    def url(self) -> str:
+        """Outside `with`, a closed port, which a connected session never calls."""
+        return self._server.url if self._server else in_process.NO_SERVER
+
+    def environment(self) -> dict[str, str]:
+        return {
+            "AWS_ENDPOINT_URL": self.url,
+            "AWS_REGION": DEFAULT_REGION,
+            "AWS_DEFAULT_REGION": DEFAULT_REGION,
+            "AWS_ACCESS_KEY_ID": ACCESS_KEY,
+            "AWS_SECRET_ACCESS_KEY": in_process.SECRET_KEY,
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def client(
+        self, service: str, region: str = DEFAULT_REGION, account: str = DEFAULT_ACCOUNT
+    ) -> Any:
+        """A boto3 client for setting up and observing. Faults and callbacks pass it by."""
+        key = (service, region, account)
+        if key not in self._clients:
+            handle = partial(self._gateway.handle, caller=TEST, account=account)
+            self._clients[key] = in_process.client(service, region, handle)
+        return self._clients[key]
+
+    def connect(self, session: Any) -> None:
+        """Serves in-process the clients that a boto3 or botocore session makes from now on."""
+        events = getattr(session, "events", None) or session.get_component("event_emitter")
+        in_process.route(events, self._gateway.handle)
+
+    def call(
+        self, action: str, /, caller: str = TEST, region: str = DEFAULT_REGION, **params: Any
+    ) -> Json:
+        """An Auto Scaling call like `client`'s, without the cost of botocore and XML."""
+        now, service = self._timeline.now, self._gateway.autoscaling
+        call = Call(
+            now, "autoscaling", action, _copy(params), caller, None, region, DEFAULT_ACCOUNT
+        )
+        try:
+            result: Json = self._gateway.perform(call, lambda: _copy(service.answer(call)))
+        except AwsError as error:
+            detail: Any = {"Error": {"Code": error.code, "Message": error.message}}
+            raise ClientError(detail, action) from None
+        return result
+
+    def group(self, name: str, region: str = DEFAULT_REGION) -> Json | None:
+        """The group as described now, if it exists."""
+        found = self.call("DescribeAutoScalingGroups", region=region, AutoScalingGroupNames=[name])
+        return next(iter(found["AutoScalingGroups"]), None)
+
+    def writes(self, service: str | None = None) -> list[Call]:
+        """Those of the code under test, refused ones included."""
+        return [call for call in self._user_calls(service) if call.is_write]
+
+    def reads(self, service: str | None = None) -> list[Call]:
+        return [call for call in self._user_calls(service) if not call.is_write]
+
+    def before(self, action: str, callback: Callback, times: int | None = 1) -> Rule[Callback]:
+        """Runs `callback(call)` before a matching call by the code under test."""
+        self._gateway.before.append(rule := Rule(callback, times, action))
+        return rule
+
+    def after(self, action: str, callback: Callback, times: int | None = 1) -> Rule[Callback]:
+        """Runs `callback(call)` once such a call has been answered, before the reply is sent."""
+        self._gateway.after.append(rule := Rule(callback, times, action))
+        return rule
+
+    def at(self, seconds_from_now: float, callback: Callable[[], object]) -> Timer:
+        return self._scripts.at(seconds_from_now, callback)
+
+    def every(self, seconds: float, callback: Callable[[], object]) -> Timer:
+        return self._scripts.every(seconds, callback)
+
+    def on_instance(self, callback: Callable[[InstanceEvent], object]) -> None:
+        """Runs `callback(event)` for each change of state, in order, while calls wait."""
+        self._world.observers.append(callback)
+
+    @property
+    def instance_events(self) -> list[InstanceEvent]:
+        self._timeline.catch_up()
+        return self._world.instance_events
+
+    def now(self) -> float:
+        with self._timeline.present():
+            return self._timeline.now
+
+    def _user_calls(self, service: str | None) -> list[Call]:
+        return [c for c in self.calls if c.caller == USER and service in (None, c.service)]
+
+    def _report(self, error: Exception) -> None:
+        self.failures.append(error)
+        traceback.print_exception(error)
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _copy(item) for key, item in value.items() if item is not None}
+    return [_copy(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,103 @@
+"""One-line set-up of what a group needs. None of it appears in the log of calls."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+from fleetkeel.sandbox.messages import DEFAULT_REGION
+from fleetkeel.sandbox.moto_services import DEFAULT_ACCOUNT, Moto
+
+IMAGE = "ami-12c6146b"
+
+
+class Fixtures:
+    """Asking again for the same name gives the same thing."""
+
+    def __init__(self, moto: Moto) -> None:
+        self._moto = moto
+
+    def launch_template(
+        self,
+        name: str = "nodes",
+        instance_type: str = "m5.large",
+        region: str = DEFAULT_REGION,
+        account: str = DEFAULT_ACCOUNT,
+    ) -> str:
+        with self._moto.backend("ec2", account, region) as ec2:
+            if name not in ec2.launch_template_name_to_ids:
+                data = {"ImageId": IMAGE, "InstanceType": instance_type}
+                ec2.create_launch_template(name, "", data, {})
+            return str(ec2.launch_template_name_to_ids[name])
+
+    def launch_template_version(self, name: str = "nodes", **data: Any) -> str:
+        """Adds a version with `data` changed, and returns its number."""
+        with self._backend("ec2") as ec2:
+            template = ec2.get_launch_template_by_name(name)
+            return str(template.create_version(template.latest_version().data | data, "").number)
+
+    def subnets(
+        self, count: int = 3, region: str = DEFAULT_REGION, account: str = DEFAULT_ACCOUNT
+    ) -> list[str]:
+        """Of the default VPC, each in another zone."""
+        with self._moto.backend("ec2", account, region) as ec2:
+            by_zone = ec2.get_default_subnets()
+            return [by_zone[zone].id for zone in sorted(by_zone)[:count]]
+
+    def target_group(
+        self, name: str = "web", region: str = DEFAULT_REGION, account: str = DEFAULT_ACCOUNT
+    ) -> str:
+        with self._moto.backend("elbv2", account, region) as elbv2:
+            for existing in elbv2.target_groups.values():
+                if existing.name == name:
+                    return str(existing.arn)
+            vpc = elbv2.ec2_backend.default_vpc.id
+            made = elbv2.create_target_group(
+                name, protocol="HTTP", port=80, vpc_id=vpc, target_type="instance"
+            )
+            return str(made.arn)
+
+    def load_balancer(
+        self, name: str = "classic", region: str = DEFAULT_REGION, account: str = DEFAULT_ACCOUNT
+    ) -> str:
+        """A classic one. Returns its name."""
+        listener = {"Protocol": "HTTP", "LoadBalancerPort": 80, "InstancePort": 80}
+        subnets = self.subnets(region=region, account=account)
+        with self._moto.backend("elb", account, region) as elb:
+            if name not in elb.load_balancers:
+                elb.create_load_balancer(name, [], [listener], subnets=subnets)
+        return name
+
+    def eks_cluster(
+        self, name: str, endpoint: str | None = None, certificate_authority: str | None = None
+    ) -> str:
+        """DescribeCluster will give `endpoint` and the base64 `certificate_authority`."""
+        with self._backend("eks") as eks:
+            if name not in eks.clusters:
+                role = f"arn:aws:iam::{DEFAULT_ACCOUNT}:role/cluster"
+                eks.create_cluster(name, role, {"subnetIds": self.subnets()})
+            cluster = eks.clusters[name]
+            # moto makes up an address under amazonaws.com, which nothing here should ever call.
+            cluster.endpoint = endpoint or "https://127.0.0.1:9"
+            if certificate_authority:
+                cluster.certificate_authority = {"data": certificate_authority}
+        return name
+
+    def node_group(
+        self, cluster: str, name: str, min_size: int = 1, max_size: int = 10, desired_size: int = 1
+    ) -> None:
+        """An EKS managed node group, or new sizes for it at once, as an autoscaler would set."""
+        sizes = {"minSize": min_size, "maxSize": max_size, "desiredSize": desired_size}
+        with self._backend("eks") as eks:
+            if cluster not in eks.clusters:
+                self.eks_cluster(cluster)
+            if name not in eks.clusters[cluster].nodegroups:
+                role = f"arn:aws:iam::{DEFAULT_ACCOUNT}:role/nodes"
+                eks.create_nodegroup(
+                    cluster_name=cluster,
+                    node_role=role,
+                    nodegroup_name=name,
+                    subnets=self.subnets(),
+                )
+            eks.clusters[cluster].nodegroups[name].scaling_config = sizes
+
+    def _backend(self, service: str) -> AbstractContextManager[Any]:
+        return self._moto.backend(service, DEFAULT_ACCOUNT, DEFAULT_REGION)

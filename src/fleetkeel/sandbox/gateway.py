@@ -1,0 +1,123 @@
+"""The one way in: logs each call, applies callbacks and faults, and picks who answers."""
+
+import itertools
+from collections.abc import Callable
+from email.utils import formatdate
+from typing import TypeVar
+
+from fleetkeel.sandbox import balancers, moto_services, node_groups, query
+from fleetkeel.sandbox.autoscaling.service import AutoScaling
+from fleetkeel.sandbox.calls import USER, Call, Json, Rule, use_first
+from fleetkeel.sandbox.errors import AwsError, ReplyLost
+from fleetkeel.sandbox.messages import (
+    Reply,
+    Request,
+    error_code,
+    error_reply,
+    json_reply,
+    xml_reply,
+)
+from fleetkeel.sandbox.world import World
+
+ACCESS_KEY = "AKIAFLEETKEELSANDBOX"
+Callback = Callable[[Call], object]
+Result = TypeVar("Result")
+
+_TYPED_FORMS = ("autoscaling", "elb", "elbv2")
+_SECRETS = ("WebIdentityToken", "SAMLAssertion", "TokenCode", "Password", "Plaintext")
+
+
+class Gateway:
+    def __init__(self, world: World) -> None:
+        self.calls: list[Call] = []
+        self.before: list[Rule[Callback]] = []
+        self.after: list[Rule[Callback]] = []
+        self.autoscaling = AutoScaling(world)
+        self._node_groups = node_groups.NodeGroups(world)
+        self._world = world
+        self._request_numbers = itertools.count(1)
+
+    def handle(self, request: Request, caller: str = USER, account: str | None = None) -> Reply:
+        """May raise ReplyLost, or whatever a callback raises."""
+        request_id = f"00000000-0000-4000-8000-{next(self._request_numbers):012x}"
+        try:
+            call = self._read(request, caller, account)
+            reply = self.perform(call, lambda: self._answer(request, call, request_id))
+        except AwsError as error:
+            reply = error_reply(request, error, request_id)
+        reply.headers["Date"] = formatdate(self._world.timeline.now, usegmt=True)
+        if not any(name.lower() == "x-amzn-requestid" for name in reply.headers):
+            reply.headers["x-amzn-RequestId"] = request_id
+        return reply
+
+    def perform(self, call: Call, answer: Callable[[], Result]) -> Result:
+        faults = self._world.faults
+        self._tell(self.before, call)
+        outcome: Result | AwsError
+        with self._world.timeline.present():
+            call.time = self._world.timeline.now
+            self.calls.append(call)
+            refusal = use_first(faults.errors, call)
+            lost = not refusal and use_first(faults.lost_replies, call)
+            try:
+                outcome = refusal(call) if refusal else answer()
+            except AwsError as error:
+                outcome = error
+            if isinstance(outcome, AwsError):
+                call.error = outcome.code
+        self._tell(self.after, call)
+        if lost:
+            raise ReplyLost
+        if isinstance(outcome, AwsError):
+            raise outcome
+        return outcome
+
+    def _tell(self, rules: list[Rule[Callback]], call: Call) -> None:
+        """Callbacks run outside the lock, so one may block while other calls are served."""
+        for rule in list(rules):
+            with self._world.timeline.present():
+                callback = rule.use() if rule.matches(call) else None
+            if callback:
+                callback(call)
+
+    def _read(self, request: Request, caller: str, account: str | None) -> Call:
+        key, region, _ = request.scope
+        if account is None:
+            ours = key == ACCESS_KEY
+            account = moto_services.DEFAULT_ACCOUNT if ours else self._world.moto.account_of(key)
+        action, params = _action_and_params(request)
+        params |= {name: "(hidden)" for name in _SECRETS if name in params}
+        if request.service == "ssm" and "Value" in params:
+            params["Value"] = "(hidden)"
+        now = self._world.timeline.clock.now()
+        return Call(now, request.service, action, params, caller, None, region, account)
+
+    def _answer(self, request: Request, call: Call, request_id: str) -> Reply:
+        if call.service == "autoscaling":
+            result = self.autoscaling.answer(call)
+        elif describe := balancers.ACTIONS.get((call.service, call.action)):
+            query.validate(call.service, call.action, call.params)
+            result = describe(self.autoscaling.region(call.account, call.region), call.params)
+        elif call.service == "eks" and call.action in node_groups.ACTIONS:
+            return json_reply(self._node_groups.answer(call))
+        else:
+            reply = self._world.moto.serve(request, call)
+            call.error = error_code(reply)
+            return reply
+        return xml_reply(query.result_document(call.service, call.action, result, request_id))
+
+
+def _action_and_params(request: Request) -> tuple[str, Json]:
+    if request.service == "eks":
+        action, in_path = moto_services.route(request)
+        return action, request.json() | request.form | in_path
+    if request.is_json:
+        return request.headers.get("x-amz-target", "").rpartition(".")[2], request.json()
+    form = {key: value for key, value in request.form.items() if key not in ("Action", "Version")}
+    if "Action" not in request.form:
+        raise AwsError(
+            "MissingAction", "This is a Fleetkeel sandbox, and the request has no Action."
+        )
+    action = request.form["Action"]
+    typed = request.service in _TYPED_FORMS
+    return action, query.parse(request.service, action, form) if typed else form

@@ -1,0 +1,83 @@
+"""Serves a sandbox over HTTP, on loopback only."""
+
+import socket
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+
+from fleetkeel.sandbox.errors import AwsError, ReplyLost
+from fleetkeel.sandbox.messages import Reply, Request, error_reply, json_reply
+
+HOST = "127.0.0.1"
+LARGEST_BODY = 10 * 2**20
+
+
+class Server(ThreadingTCPServer):
+    allow_reuse_address = True
+    daemon_threads = True
+    request_queue_size = 256
+
+    def __init__(
+        self, port: int, handle: Callable[[Request], Reply], report: Callable[[Exception], None]
+    ) -> None:
+        super().__init__((HOST, port), _Handler)
+        self.answer = handle
+        self.report = report
+        self.connections: set[socket.socket] = set()
+        self.url = f"http://{HOST}:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def stop(self) -> None:
+        self.shutdown()
+        self.server_close()
+        for connection in list(self.connections):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Server
+
+    def handle(self) -> None:
+        self.server.connections.add(self.connection)
+        with suppress(ConnectionError):
+            super().handle()
+        self.server.connections.discard(self.connection)
+
+    def _serve(self) -> None:
+        length = self.headers.get("Content-Length", "0")
+        if not length.isdecimal() or int(length) > LARGEST_BODY:
+            self.close_connection = True
+            self._send(json_reply({"error": f"A body may hold {LARGEST_BODY} bytes."}, 413))
+            return
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(self.command, self.path, headers, self.rfile.read(int(length)))
+        try:
+            reply = self.server.answer(request)
+        except ReplyLost:
+            self.close_connection = True
+            return
+        except Exception as error:
+            self.server.report(error)
+            # Not a 500, which clients would retry for minutes.
+            failure = AwsError("SandboxFailure", traceback.format_exception_only(error)[-1])
+            reply = error_reply(request, failure, "")
+        self._send(reply)
+
+    do_GET = do_POST = do_PUT = do_DELETE = _serve
+
+    def _send(self, reply: Reply) -> None:
+        self.send_response_only(reply.status)
+        for name, value in reply.headers.items():
+            self.send_header(name, value)
+        self.send_header("Content-Length", str(len(reply.body)))
+        self.end_headers()
+        self.wfile.write(reply.body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """The sandbox keeps its own log."""
