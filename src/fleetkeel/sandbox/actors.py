@@ -61,6 +61,11 @@ class Autoscaler:
     def stop(self) -> None:
         self._timer.cancel()
 
+    def nodes(self) -> list[str]:
+        """The instances in service in the groups that it knows."""
+        names = (group[_NAME] for group in self._groups)
+        return [each for name in names for each in sorted(self._serving.get(name, ()))]
+
     def scan(self) -> None:
         now = self._sandbox.now()
         if now - self._cached_at >= self._cache_seconds:
@@ -125,7 +130,7 @@ class Autoscaler:
         unneeded = {
             instance_id: group
             for group in self._groups
-            for instance_id in sorted(self._serving.get(group[_NAME], set()).copy())
+            for instance_id in sorted(self._serving.get(group[_NAME], ()))
             if self.removable(instance_id)
         }
         self._unneeded_since = {each: self._unneeded_since.get(each, now) for each in unneeded}
@@ -154,6 +159,8 @@ class HookResponder:
         hooks: Collection[str] | None = None,
         group: str | None = None,
     ) -> None:
+        if result not in ("CONTINUE", "ABANDON"):
+            raise ValueError(f"The result must be CONTINUE or ABANDON, not {result}.")
         self.delay = delay
         self.result = result
         self.answered: list[tuple[str, str]] = []

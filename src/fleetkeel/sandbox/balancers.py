@@ -17,7 +17,7 @@ _CLASSIC = {
     "unhealthy": (
         "OutOfService",
         "Instance",
-        "Instance has failed at least the UnhealthyThreshold number of health checks consecutively.",
+        "Instance has failed at least the UnhealthyThreshold number of health checks.",
     ),
     "draining": ("InService", "N/A", "Instance deregistration currently in progress."),
     "unused": (

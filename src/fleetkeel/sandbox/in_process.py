@@ -59,7 +59,7 @@ def client(service: str, region: str, handle: Callable[[Request], Reply]) -> Any
             endpoint_url=NO_SERVER,
             aws_access_key_id=ACCESS_KEY,
             aws_secret_access_key=SECRET_KEY,
-            config=Config(retries={"total_max_attempts": 1}, defaults_mode="legacy"),
+            config=Config(retries={"total_max_attempts": 1}),
         )
     route(made.meta.events, handle)
     return made
@@ -70,6 +70,7 @@ def _session() -> Any:
     """Shared, since loading the models is slow, and blind to the user's profiles."""
     return botocore.session.Session(
         {
+            "defaults_mode": (None, None, "legacy", None),
             "profile": (None, None, None, None),
             "config_file": (None, None, os.devnull, None),
             "credentials_file": (None, None, os.devnull, None),

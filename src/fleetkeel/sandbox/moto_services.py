@@ -6,9 +6,11 @@ moto is imported only when first needed.
 
 import importlib
 import random
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, ClassVar
 
 from fleetkeel.sandbox.calls import Call, Json
@@ -44,7 +46,7 @@ class Moto:
     @contextmanager
     def backend(self, service: str, account: str, region: str) -> Iterator[Any]:
         with self._swapped_in():
-            yield _backends(service)[account]["aws" if service in _GLOBAL_SERVICES else region]
+            yield _backend(service, account, region)
 
     def account_of(self, access_key: str) -> str:
         """The account that issued the key, to a user or for an assumed role."""
@@ -55,16 +57,18 @@ class Moto:
         return DEFAULT_ACCOUNT
 
     def serve(self, request: Request, call: Call) -> Reply:
-        from moto.core.exceptions import HTTPException
+        from werkzeug.exceptions import HTTPException
 
         if call.service not in _RESPONDERS or not call.action:
             raise not_modelled(f"this request to {call.service}")
         responses = importlib.import_module(f"moto.{call.service}.responses")
         responder = getattr(responses, _RESPONDERS[call.service])
         native = _native(request, call.region, call.account)
-        with self._swapped_in():
+        with self.backend(call.service, call.account, call.region) as backend:
             if call.service == "iam" and _needs_managed_policies(call):
-                _load_managed_policies(_backends("iam")[call.account]["aws"])
+                _load_managed_policies(backend)
+            if call.service == "ec2" and re.search("Image|RunInstances|Snapshot", call.action):
+                _load_images(backend)
             try:
                 status, headers, body = responder.dispatch(native, native.raw_url, native.headers)
             except HTTPException as error:
@@ -89,6 +93,7 @@ class Moto:
         from moto.core.base_backend import BackendDict
         from moto.moto_api._internal import mock_random
 
+        _defer_images()
         services: list[Any] = BackendDict._instances  # type: ignore[misc]
         if previous := Moto._current:
             previous._accounts = {service: dict(service.items()) for service in services}
@@ -102,18 +107,43 @@ class Moto:
 
 def route(request: Request) -> tuple[str, Json]:
     """The action, and the parameters in the path, of a call to a REST service."""
-    from moto.core.routing import NotFound, get_service_router
+    from moto.core.routing import get_service_router
+    from werkzeug.exceptions import HTTPException
 
     try:
         router = get_service_router(request.service)
         operation, params = router.match(_native(request, request.scope[1], DEFAULT_ACCOUNT))
-    except NotFound:
+    except HTTPException:
         raise not_modelled(f"{request.method} {request.path}") from None
     return operation.name, dict(params)
 
 
+@cache
 def _backends(service: str) -> Any:
     return getattr(importlib.import_module(f"moto.{service}.models"), f"{service}_backends")
+
+
+def _backend(service: str, account: str, region: str) -> Any:
+    try:
+        return _backends(service)[account]["aws" if service in _GLOBAL_SERVICES else region]
+    except KeyError:
+        raise not_modelled(f"the region {region}") from None
+
+
+def _load_images(ec2: Any) -> None:
+    if not ec2.amis:
+        ec2.load_images()
+
+
+@cache
+def _defer_images() -> None:
+    """moto's images are nearly all the cost of a new region, and few calls need them."""
+    ec2 = _backends("ec2")
+    ec2.backend = type(
+        ec2.backend.__name__,
+        (ec2.backend,),
+        {"_load_amis": lambda _: None, "load_images": ec2.backend._load_amis},
+    )
 
 
 def _native(request: Request, region: str, account: str) -> Any:

@@ -55,7 +55,7 @@ def parse(service: str, action: str, form: Mapping[str, str]) -> Json:
             for parent in parents:
                 node = node.setdefault(parent, {})
             node[leaf] = text
-        return _typed(shape, tree) if shape else {}  # type: ignore[no-any-return]
+        return _typed(shape, tree) if shape else {}
     except (ValueError, TypeError, AttributeError) as error:
         raise AwsError("MalformedInput", f"A parameter has the wrong form: {error}") from None
 

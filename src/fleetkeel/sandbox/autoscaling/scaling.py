@@ -167,7 +167,7 @@ def _size_pool(group: Group, pool: Json) -> None:
         if not warm:
             group.warm_pool = None
         return
-    prepared = pool.get("MaxGroupPreparedCapacity", group.settings["MaxSize"])
+    prepared: int = pool.get("MaxGroupPreparedCapacity", group.settings["MaxSize"])
     size = max(prepared - group.desired, pool["MinSize"])
     cause = "the warm pool's size differed from its desired size"
     if len(staying) < size:

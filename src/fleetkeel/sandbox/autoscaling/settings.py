@@ -123,7 +123,8 @@ def _placement(region: Region, settings: Json, params: Json) -> Json:
         of_subnets = [homes[subnet].availability_zone for subnet in subnets]
         if zones and set(zones) != set(of_subnets):
             raise invalid(
-                "The availability zones of the specified subnets and the Auto Scaling group do not match"
+                "The availability zones of the specified subnets and the Auto Scaling group do "
+                "not match"
             )
         zones = of_subnets
     zones = sorted(set(zones or settings["AvailabilityZones"]))
