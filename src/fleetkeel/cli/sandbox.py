@@ -48,15 +48,15 @@ def sandbox(
     clock = SteppedClock(time.time()) if stepped else FastClock(speed or 1)
     local = Sandbox(clock, boot, seed, port)
     local.control = Control(local)
-    stopped = threading.Event()
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, lambda *_: stopped.set())
     with ExitStack() as stack:
         try:
             stack.enter_context(local)
         except OSError as error:
             detail = f"127.0.0.1:{port}: {error.strerror}. Choose another --port, or leave it out."
             raise Refusal(Problem("The sandbox cannot listen", detail)) from None
+        stopped = threading.Event()
+        for each in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(each, lambda *_: stopped.set())
         say(_instructions(local))
         stopped.wait()
         # Each was printed when it happened.
