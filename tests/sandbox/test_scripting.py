@@ -202,3 +202,18 @@ def test_the_autoscaler_removes_unneeded_nodes_down_to_the_minimum(fleet):
     assert len(fleet.ids()) == 3
     fleet.clock.advance(60)
     assert (len(fleet.ids()), fleet.group()["DesiredCapacity"]) == (1, 1)
+
+
+def test_the_autoscaler_shrinks_a_group_whose_launches_fail(fleet):
+    fleet.create(3, Tags=DISCOVERY)
+    fleet.faults.spot_shortage()
+    fleet.update(DesiredCapacity=50)
+    Autoscaler(fleet.sandbox, "c")
+    fleet.clock.advance(10)
+    assert fleet.group()["DesiredCapacity"] == 3
+
+
+def test_a_cluster_has_no_address_outside_loopback(fleet):
+    eks = fleet.sandbox.client("eks")
+    eks.create_cluster(name="c", roleArn="arn:aws:iam::1:role/r", resourcesVpcConfig={})
+    assert eks.describe_cluster(name="c")["cluster"]["endpoint"] == "https://127.0.0.1:9"

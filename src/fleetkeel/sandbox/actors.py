@@ -12,8 +12,13 @@ from fleetkeel.sandbox.facade import Sandbox
 from fleetkeel.sandbox.world import InstanceEvent
 
 DISCOVERY_PREFIX = "k8s.io/cluster-autoscaler/"
+BACK_OFF_SECONDS = 300
 _NAME = "AutoScalingGroupName"
 _SIZE = "DesiredCapacity"
+
+
+def _present(group: Json) -> int:
+    return sum(not each["LifecycleState"].startswith("Term") for each in group["Instances"])
 
 
 class Autoscaler:
@@ -51,6 +56,7 @@ class Autoscaler:
         self._cached_at = float("-inf")
         self._unneeded_since: dict[str, float] = {}
         self._short_since: dict[str, float] = {}
+        self._avoid_until: dict[str, float] = {}
         # The real one watches nodes live, and caches only what it learns from AWS.
         self._serving: dict[str, set[str]] = {}
         sandbox.on_instance(self._observe)
@@ -70,6 +76,9 @@ class Autoscaler:
         now = self._sandbox.now()
         if now - self._cached_at >= self._cache_seconds:
             self._groups, self._cached_at = self._discover(), now
+            for group in self._groups:
+                if _present(group) < group[_SIZE] and self._last_launch_failed(group):
+                    self._give_up(group, now)
         if not self._scale_up(now):
             self._scale_down(now)
 
@@ -99,10 +108,10 @@ class Autoscaler:
             if short <= 0:
                 self._short_since.pop(name, None)
             elif now - self._short_since.setdefault(name, now) >= self._provision_seconds:
-                self._give_up(group)
+                self._give_up(group, now)
                 continue
             upcoming += max(short, 0)
-            if group[_SIZE] < group["MaxSize"]:
+            if group[_SIZE] < group["MaxSize"] and now >= self._avoid_until.get(name, now):
                 candidates.append(group)
         wanted = self.pending() - upcoming
         if wanted <= 0 or not candidates:
@@ -112,10 +121,16 @@ class Autoscaler:
         self._resize(group, min(group[_SIZE] + wanted, group["MaxSize"]))
         return True
 
-    def _give_up(self, group: Json) -> None:
+    def _last_launch_failed(self, group: Json) -> bool:
+        with suppress(ClientError):
+            found = self._call("DescribeScalingActivities", **{_NAME: group[_NAME]}, MaxRecords=1)
+            return any(each["StatusCode"] == "Failed" for each in found["Activities"])
+        return False
+
+    def _give_up(self, group: Json, now: float) -> None:
         """Drops its placeholders for nodes that never came, whoever asked for them."""
-        present = sum(not each["LifecycleState"].startswith("Term") for each in group["Instances"])
-        size = max(present, group["MinSize"])
+        self._avoid_until[group[_NAME]] = now + BACK_OFF_SECONDS
+        size = max(_present(group), group["MinSize"])
         if size < group[_SIZE]:
             self._resize(group, size)
 

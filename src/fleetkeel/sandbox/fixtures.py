@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from fleetkeel.sandbox.messages import DEFAULT_REGION
-from fleetkeel.sandbox.moto_services import DEFAULT_ACCOUNT, Moto
+from fleetkeel.sandbox.moto_services import DEFAULT_ACCOUNT, NO_CLUSTER, Moto
 
 IMAGE = "ami-12c6146b"
 
@@ -75,8 +75,7 @@ class Fixtures:
                 role = f"arn:aws:iam::{DEFAULT_ACCOUNT}:role/cluster"
                 eks.create_cluster(name, role, {"subnetIds": self.subnets()})
             cluster = eks.clusters[name]
-            # moto makes up an address under amazonaws.com, which nothing here should ever call.
-            cluster.endpoint = endpoint or "https://127.0.0.1:9"
+            cluster.endpoint = endpoint or NO_CLUSTER
             if certificate_authority:
                 cluster.certificate_authority = {"data": certificate_authority}
         return name

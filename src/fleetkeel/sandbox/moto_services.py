@@ -18,6 +18,8 @@ from fleetkeel.sandbox.errors import not_modelled
 from fleetkeel.sandbox.messages import Reply, Request
 
 DEFAULT_ACCOUNT = "123456789012"
+NO_CLUSTER = "https://127.0.0.1:9"
+"""In place of the address under amazonaws.com that moto makes up, which nothing should call."""
 _RESPONDERS = {
     "ec2": "EC2Response",
     "eks": "EKSResponse",
@@ -75,6 +77,10 @@ class Moto:
                 status, headers, body = error.code, error.get_headers(), error.get_body()
             except NotImplementedError:
                 raise not_modelled(call.permission) from None
+            if (call.service, call.action, status) == ("eks", "CreateCluster", 200):
+                cluster = backend.clusters[call.params["name"]]
+                body = body.replace(cluster.endpoint, NO_CLUSTER)
+                cluster.endpoint = NO_CLUSTER
         kept = {
             name: str(value)
             for name, value in dict(headers).items()

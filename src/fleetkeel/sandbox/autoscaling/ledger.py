@@ -1,6 +1,7 @@
 """Records changes to instances: tallies, descriptions, events and activities."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from fleetkeel.sandbox.autoscaling.model import Activity, Group, Instance
@@ -81,6 +82,11 @@ def _tally(group: Group, instance: Instance, sign: int) -> None:
             del index[instance.id]
 
 
+@lru_cache(maxsize=256)
+def _template_view(template: tuple[str, str, str]) -> Frozen:
+    return Frozen(zip(_TEMPLATE_KEYS, template, strict=True))
+
+
 def _view(group: Group, instance: Instance) -> Frozen:
     blueprint = instance.blueprint
     view = Frozen(
@@ -93,7 +99,7 @@ def _view(group: Group, instance: Instance) -> Frozen:
         ProtectedFromScaleIn=instance.protected,
     )
     if blueprint.template:
-        view["LaunchTemplate"] = dict(zip(_TEMPLATE_KEYS, blueprint.template, strict=True))
+        view["LaunchTemplate"] = _template_view(blueprint.template)
     else:
         view["LaunchConfigurationName"] = blueprint.launch_configuration
     if blueprint.image:

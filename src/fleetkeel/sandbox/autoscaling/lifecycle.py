@@ -212,6 +212,7 @@ def _drain(group: Group, instance: Instance, proceed: Callable[[], None]) -> Non
 
 
 def _end(group: Group, instance: Instance, state: str) -> None:
+    instance.timer = None
     ledger.finish(group, instance)
     ledger.change(group, instance, state=state)
 

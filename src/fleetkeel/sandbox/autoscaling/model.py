@@ -187,7 +187,8 @@ class Group:
 
     @property
     def pending(self) -> int:
-        return sum(self.states[state] for state in PENDING_STATES)
+        states = self.states
+        return states["Pending"] + states["Pending:Wait"] + states["Pending:Proceed"]
 
     @property
     def refresh(self) -> Refresh | None:
@@ -197,7 +198,7 @@ class Group:
         return None
 
     def allows(self, *processes: str) -> bool:
-        return not any(process in self.suspended for process in processes)
+        return self.suspended.keys().isdisjoint(processes)
 
     def touch(self) -> None:
         """Has the group looked at again, as soon as the change in hand is complete."""
