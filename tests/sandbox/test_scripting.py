@@ -215,5 +215,5 @@ def test_the_autoscaler_shrinks_a_group_whose_launches_fail(fleet):
 
 def test_a_cluster_has_no_address_outside_loopback(fleet):
     eks = fleet.sandbox.client("eks")
-    eks.create_cluster(name="c", roleArn="arn:aws:iam::1:role/r", resourcesVpcConfig={})
+    eks.create_cluster(name="c", roleArn="arn:aws:iam::123456789012:role/r", resourcesVpcConfig={})
     assert eks.describe_cluster(name="c")["cluster"]["endpoint"] == "https://127.0.0.1:9"

@@ -167,7 +167,8 @@ def _size_pool(group: Group, pool: Json) -> None:
         if not warm:
             group.warm_pool = None
         return
-    prepared: int = pool.get("MaxGroupPreparedCapacity", group.settings["MaxSize"])
+    largest: int = group.settings["MaxSize"]
+    prepared: int = pool.get("MaxGroupPreparedCapacity", largest)
     size = max(prepared - group.desired, pool["MinSize"])
     cause = "the warm pool's size differed from its desired size"
     if len(staying) < size:
