@@ -64,6 +64,10 @@ def is_transient(error: Exception) -> bool:
     return isinstance(error, _CONNECTION_ERRORS)
 
 
+def may_have_landed(error: Exception) -> bool:
+    return is_transient(error) or (isinstance(error, ClientError) and was_retried(error))
+
+
 def explain(error: BotoCoreError | ClientError) -> Problem:
     if isinstance(error, ClientError):
         return _explain_reply(error)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from fleetkeel.aws import mapping
+from fleetkeel.aws import errors, mapping
 from fleetkeel.aws.region import Region
 from fleetkeel.core.group import FailedLaunch, Group, Refresh
 from fleetkeel.core.schema.group import HOOKS
@@ -28,9 +28,12 @@ def refresh(aws: Region, name: str, refresh_id: str) -> Refresh | None:
     return next(_refreshes(aws, name, InstanceRefreshIds=[refresh_id]), None)
 
 
+def newest_refresh(aws: Region, name: str) -> Refresh | None:
+    return next(_refreshes(aws, name), None)
+
+
 def active_refresh(aws: Region, name: str) -> Refresh | None:
-    # Newest first, and only one can run at a time.
-    newest = next(_refreshes(aws, name), None)
+    newest = newest_refresh(aws, name)  # Only one can run at a time.
     return newest if newest and newest.is_active else None
 
 
@@ -91,7 +94,12 @@ def _classic_health(aws: Region, name: str) -> dict[str, str]:
 
 def template_versions(aws: Region, template_id: str) -> dict[str, str]:
     """The version numbers that `$Latest` and `$Default` stand for."""
-    reply = aws.ec2.describe_launch_templates(LaunchTemplateIds=[template_id])
+    try:
+        reply = aws.ec2.describe_launch_templates(LaunchTemplateIds=[template_id])
+    except errors.AWS_ERRORS as error:
+        if errors.code(error) != "InvalidLaunchTemplateId.NotFound":
+            raise
+        return {}  # A deleted template must not block the plan that replaces it.
     return {
         alias: str(number)
         for template in reply["LaunchTemplates"]

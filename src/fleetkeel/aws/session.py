@@ -153,13 +153,15 @@ def _token_loader(role: Role) -> Callable[[], str]:
     return lambda: role.web_identity_token or ""
 
 
-def _log_call(params: dict[str, Any], model: Any, **_: Any) -> None:
+def _log_call(**event: Any) -> None:
+    params, model = event["params"], event["model"]
     # Only names: other parameters can hold secrets.
     groups = params.get("AutoScalingGroupNames") or [params.get("AutoScalingGroupName", "")]
     log.debug("call %s:%s %s", model.service_model.service_name, model.name, " ".join(groups))
 
 
-def _name_the_action(parsed: dict[str, Any], model: Any, **_: Any) -> None:
+def _name_the_action(**event: Any) -> None:
     """Lets an AccessDenied be reported under the name that IAM policies use."""
+    parsed, model = event["parsed"], event["model"]
     if "Error" in parsed:
         parsed["IamAction"] = f"{model.service_model.signing_name}:{model.name}"

@@ -1,13 +1,9 @@
 """Writes to the terminal. Names, tags and error texts come from outside, so they stay text."""
 
-import re
-
 from rich.console import Console
 from rich.text import Text
 
-from fleetkeel.core.problems import Problem
-
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from fleetkeel.core.problems import Problem, printable
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -15,7 +11,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(_CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text), style)
+    return Text(printable(text), style)
 
 
 def say(text: str, style: str = "") -> None:

@@ -1,10 +1,13 @@
 """What we tell users when something is wrong: where, what, and the remedy."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 Path = tuple[str | int, ...]
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ def warning(summary: str, detail: str, path: Path = ()) -> Problem:
 
 def has_errors(problems: Iterable[Problem]) -> bool:
     return any(not problem.warning for problem in problems)
+
+
+def printable(text: str) -> str:
+    """Names, tags and AWS's messages come from outside, and must not steer a terminal."""
+    return _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -1,0 +1,207 @@
+"""Carries out the planner's steps on one group, and keeps track of how far it got."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from fleetkeel.aws import (
+    entries,
+    errors,
+    mapping,
+    observe,
+    polling,
+    refreshes,
+    removal,
+    waits,
+    writes,
+)
+from fleetkeel.aws.observe import Identity
+from fleetkeel.aws.region import Region
+from fleetkeel.core import marks, planner, readiness, steps
+from fleetkeel.core.declaration import RefreshRecord
+from fleetkeel.core.group import Group
+from fleetkeel.core.problems import Problem, Refusal, warning
+from fleetkeel.core.schema.group import ARGUMENTS
+
+log = logging.getLogger(__name__)
+
+# How long IAM may take to spread a new instance profile, and AWS to show a new group.
+PROPAGATION_SECONDS = 120
+
+
+class Executor:
+    def __init__(
+        self,
+        aws: Region,
+        identity: Identity,
+        group: Group | None = None,
+        *,
+        refresh_id: str | None = None,
+        deadline: float = math.inf,
+    ) -> None:
+        self._aws, self._refresh_id, self._deadline = aws, refresh_id, deadline
+        self._since = group.seen_at if group else 0.0
+        self.identity = identity
+        self.group = group
+        """As last read."""
+        self.may_exist = group is not None
+        self.done = 0
+        self.warnings: list[Problem] = []
+        self.started_refresh: RefreshRecord | None = None
+
+    def run(self, plan: Sequence[steps.Step]) -> None:
+        """Raises on the first failure, with the attributes saying what was done."""
+        cancelled = next((s.id for s in plan if isinstance(s, steps.CancelRefresh)), None)
+        for step in plan:
+            if isinstance(step, steps.StartRefresh):
+                refreshes.check_can_start(self._aws, self.identity.name, step, cancelled)
+        for step in plan:
+            self._aws.clock.sleep(0)  # Lets an interrupt in between writes.
+            log.info("%s: %s %s", self.identity.name, type(step).__name__, " ".join(step.settles))
+            self._take(step)
+            self.done += 1
+        if self.started_refresh and not any(isinstance(s, steps.AwaitRefresh) for s in plan):
+            detail = (
+                f"Instance refresh {self._refresh_id} of {self.identity.name} goes on after this "
+                "apply. `fleetkeel status` follows it, and the next plan reports a failure. The "
+                "policy's wait_for_refresh makes the apply wait instead."
+            )
+            self.warnings.append(warning("An instance refresh has started", detail))
+
+    def _take(self, step: steps.Step) -> None:
+        aws, identity, name = self._aws, self.identity, self.identity.name
+        match step:
+            case steps.Create():
+                self._create(step)
+            case steps.Update():
+                self._update(step)
+            case steps.PutEntries(collection, values):
+                entries.put(aws, name, collection, values)
+            case steps.RemoveEntries(collection, keys):
+                entries.remove(aws, self.group or self._read(), collection, keys)
+            case steps.PutWarmPool(pool):
+                request = mapping.to_api(ARGUMENTS["warm_pool"].fields, pool, clearing=True)
+                aws.autoscaling.put_warm_pool(AutoScalingGroupName=name, **request)
+            case steps.DeleteWarmPool(force, timeout):
+                removal.delete_warm_pool(
+                    aws, name, force=force, timeout_seconds=self._left(timeout)
+                )
+            case steps.CancelRefresh():
+                refreshes.cancel(aws, name, step)
+            case steps.StartRefresh():
+                self.started_refresh = refreshes.start(aws, name, step)
+                self._refresh_id = self.started_refresh.id
+            case steps.AwaitRefresh(timeout) if self._refresh_id:
+                refreshes.await_success(aws, name, self._refresh_id, timeout)
+            case steps.AwaitCapacity():
+                self.warnings += waits.CapacityWait(aws, identity, step, self._since).run()
+            case steps.AwaitTargets():
+                waits.for_targets(aws, identity, step, self._since)
+            case steps.AwaitAttachments():
+                waits.for_attachments(aws, name, step)
+            case steps.Empty(unprotect, timeout):
+                removal.empty(
+                    aws, identity, unprotect=unprotect, timeout_seconds=self._left(timeout)
+                )
+            case steps.Delete(force, timeout):
+                removal.delete(aws, identity, force=force, timeout_seconds=self._left(timeout))
+            case _:
+                raise AssertionError(f"cannot take {type(step).__name__}")
+
+    def _left(self, timeout_seconds: float) -> float:
+        return min(timeout_seconds, self._deadline - self._aws.clock.now())
+
+    def _read(self) -> Group:
+        self.group = observe.require(self._aws, self.identity)
+        return self.group
+
+    def _create(self, step: steps.Create) -> None:
+        mark = {"key": marks.STARTING, "value": step.token}
+        request = mapping.to_api(ARGUMENTS, step.settings)
+        request["Tags"] = [writes.tag_structure(step.name, tag) for tag in (mark, *step.tags)]
+        for _ in polling.ticks(self._aws.clock, step.timeout_seconds):
+            if self._try_create(step.name, request):
+                break
+            holder = self._aws.groups.read(step.name, instances=False)
+            if holder and self.identity.is_of(holder):  # Our own retry, after a lost reply.
+                break
+            if holder and not holder.deleting:
+                self.may_exist = False
+                raise _name_taken(step.name)
+        else:
+            raise _name_taken(step.name)
+        self.may_exist = True
+        self.group = next(waits.watch(self._aws, self.identity, PROPAGATION_SECONDS))
+        self.identity = replace(self.identity, arn=self.group.arn)
+        self._since = self.group.created_at
+
+    def _try_create(self, name: str, request: dict[str, Any]) -> bool:
+        def create() -> None:
+            could_exist, self.may_exist = self.may_exist, True
+            try:
+                self._aws.autoscaling.create_auto_scaling_group(
+                    AutoScalingGroupName=name, MinSize=0, MaxSize=0, **request
+                )
+            except errors.AWS_ERRORS as error:
+                self.may_exist = could_exist or errors.may_have_landed(error)
+                raise
+
+        try:
+            self._once_the_profile_has_spread(create)
+        except errors.AWS_ERRORS as error:
+            if errors.code(error) != "AlreadyExists":
+                raise
+            return False
+        return True
+
+    def _once_the_profile_has_spread(self, call: Callable[[], object]) -> None:
+        polling.retry(
+            self._aws.clock,
+            PROPAGATION_SECONDS,
+            call,
+            lambda error: readiness.is_unspread_profile(errors.message(error)),
+        )
+
+    def _update(self, step: steps.Update) -> None:
+        request = mapping.to_api(ARGUMENTS, step.settings, clearing=True)
+        for each in self._with_sizes(request, step) if step.resize else [request]:
+            if each:
+                self._once_the_profile_has_spread(partial(self._send, each))
+
+    def _send(self, request: dict[str, Any]) -> None:
+        self._aws.autoscaling.update_auto_scaling_group(
+            AutoScalingGroupName=self.identity.name, **request
+        )
+
+    def _with_sizes(self, request: dict[str, Any], step: steps.Update) -> list[dict[str, Any]]:
+        resize = step.resize
+        assert resize is not None
+        request |= mapping.to_api(
+            ARGUMENTS, {"min_size": resize.min_size, "max_size": resize.max_size}
+        )
+        if step.allowance is None:  # A new group, still at zero.
+            return [{**request, "DesiredCapacity": resize.desired}]
+        # AWS has no conditional write, so look as late as possible.
+        live = planner.sizes_of(self._read())
+        after = resize.applied_to(live)
+        step.allowance.enforce(live.desired, after.desired)
+        log.info("%s: capacity %d -> %d", self.identity.name, live.desired, after.desired)
+        if resize.desired is not None and resize.exact:
+            return [{**request, "DesiredCapacity": after.desired}]
+        if after.desired == after.clamp(live.desired):
+            return [request]  # AWS itself brings the capacity within new bounds.
+        if step.may_borrow_minimum:
+            # A minimum can only raise the capacity, even if the autoscaler has just gone higher.
+            return [{**request, "MinSize": after.desired}, {"MinSize": after.min_size}]
+        return [{**request, "DesiredCapacity": after.desired}]
+
+
+def _name_taken(name: str) -> Refusal:
+    detail = (
+        f"A group called {name} already exists. Import it, choose another name, or use "
+        "name_prefix, which create_before_destroy needs."
+    )
+    return Refusal(Problem("The name is taken", detail, ("name",)))

@@ -1,0 +1,82 @@
+"""Plans a create."""
+
+from fleetkeel.core import marks, ownership, planner, settings, steps
+from fleetkeel.core.capacity import Resize, Sizes
+from fleetkeel.core.declaration import Declaration
+from fleetkeel.core.group import Group
+from fleetkeel.core.ownership import EntryChange
+from fleetkeel.core.problems import Problem, Refusal
+from fleetkeel.core.schema.group import ARGUMENTS, COLLECTIONS, SETTINGS, SIZES
+from fleetkeel.core.schema.shapes import canonical
+from fleetkeel.core.steps import Step
+from fleetkeel.core.validation import MAX_ENTRIES
+from fleetkeel.core.values import only
+
+TAGS_IN_CREATE = 24  # AWS takes 25 a call, and one is our mark.
+
+
+def starting_sizes(wanted: Declaration, predecessor: Group | None = None) -> Sizes:
+    least, most, desired = (wanted.arguments[name] for name in SIZES)
+    sizes = Resize(least, most, desired).applied_to(Sizes(0, 0, 0))
+    if predecessor is None:
+        return sizes
+    unit = wanted.arguments["desired_capacity_type"] or "units"
+    if predecessor.capacity_type != unit:
+        detail = (
+            f"{predecessor.name} counts capacity in {predecessor.capacity_type} and this group in "
+            f"{unit}, so its size cannot be inherited. Give the new group a lineage of its own."
+        )
+        raise Refusal(Problem("Different capacity units", detail, ("desired_capacity_type",)))
+    inherited = predecessor.desired
+    if marks.STARTING in predecessor.tags:  # Its create may have failed before it was sized.
+        inherited = max(inherited, sizes.desired)
+    return Sizes(least, most, sizes.clamp(inherited))
+
+
+def plan(wanted: Declaration, name: str, token: str, predecessor: Group | None) -> list[Step]:
+    sizes = starting_sizes(wanted, predecessor)
+    values = {
+        each: settings.sendable(settings.completed(ARGUMENTS[each], wanted.arguments[each], None))
+        for each in SETTINGS
+        if canonical(ARGUMENTS[each], wanted.arguments[each]) is not None
+    }
+    pool = values.pop("warm_pool", None)
+    entries = {each: ownership.entries(each, wanted.arguments[each]) for each in COLLECTIONS}
+    tags = sorted(entries["tag"].values(), key=lambda tag: not tag["key"].startswith(marks.PREFIX))
+    entries["tag"] = {tag["key"]: tag for tag in tags[TAGS_IN_CREATE:]}
+    inherited = _inherited_attachments(wanted, predecessor)
+    early, late = planner.entry_steps(
+        {each: EntryChange(put) for each, put in entries.items() if put}, wanted
+    )
+    unmark = steps.RemoveEntries("tag", (marks.STARTING,))
+    timeout = wanted.update_timeout_seconds
+    ordered: list[Step] = [steps.Create(name, token, values, tuple(tags[:TAGS_IN_CREATE]), timeout)]
+    ordered += [unmark] if len(tags) >= MAX_ENTRIES else []  # There is no room for both.
+    ordered += early
+    for collection, kind in (("target_group_arns", "elbv2"), ("load_balancers", "elb")):
+        if keys := [key for key in inherited if inherited[key] == kind]:
+            ordered.append(steps.PutEntries(collection, {key: key for key in keys}))
+    if lattice := [key for key in inherited if inherited[key] == "vpc-lattice"]:
+        sources = {key: {"identifier": key} for key in lattice}
+        ordered.append(steps.PutEntries("traffic_source", sources))
+    resize = Resize(sizes.min_size, sizes.max_size, sizes.desired)
+    ordered.append(steps.Update({}, resize, settles=SIZES))
+    # After sizing: a pool holds max_size less the desired capacity.
+    ordered += [steps.PutWarmPool(only(pool), settles=("warm_pool",))] if pool else []
+    ordered += planner.await_capacity(wanted, sizes.desired, creating=True)
+    return [*ordered, *late, *([] if unmark in ordered else [unmark])]
+
+
+def _inherited_attachments(wanted: Declaration, predecessor: Group | None) -> dict[str, str]:
+    if predecessor is None or "traffic_source" in wanted.policy.exclusive:
+        return {}
+    unwanted = {
+        key
+        for name in ("target_group_arns", "load_balancers", "traffic_source")
+        for key in (
+            ownership.live_entries(name, predecessor)
+            if name in wanted.policy.exclusive
+            else ownership.entries(name, wanted.arguments[name])
+        )
+    }
+    return {key: kind for key, kind in predecessor.attachments.items() if key not in unwanted}

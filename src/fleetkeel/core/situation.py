@@ -1,0 +1,76 @@
+"""The three things that every decision compares: declared, last declared, and live."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from fleetkeel.core import marks
+from fleetkeel.core.declaration import Declaration, Record
+from fleetkeel.core.group import Group, Refresh
+from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, SIZES
+from fleetkeel.core.schema.shapes import same
+
+
+@dataclass(frozen=True)
+class Observation:
+    group: Group
+    refresh: Refresh | None = None
+    """The refresh that the record names."""
+    template_versions: Mapping[str, str] = field(default_factory=dict)
+    """What each alias stands for now, keyed like "lt-0abc $Latest"."""
+
+    @property
+    def expected(self) -> Group:
+        """The group as it will be if the running refresh succeeds."""
+        if self.refresh and self.refresh.is_active and self.refresh.launch:
+            return replace(self.group, arguments={**self.group.arguments, **self.refresh.launch})
+        return self.group
+
+
+@dataclass(frozen=True)
+class Situation:
+    wanted: Declaration
+    last: Record
+    seen: Observation
+    masked: frozenset[str] = frozenset()
+    """Arguments whose configured value Terraform's own ignore_changes is hiding."""
+    scope: frozenset[str] | None = None
+    """At apply: what the plan showed changing. Drift in anything else waits for the next plan."""
+
+    @property
+    def live(self) -> Group:
+        return self.seen.expected
+
+    @property
+    def held(self) -> frozenset[str]:
+        """Arguments that a shift has in hand."""
+        if self.live.is_shifting:
+            return frozenset((*SIZES, *ATTACHMENTS, "suspended_processes"))
+        return frozenset(SIZES if self.live.is_retired else ())
+
+    def is_frozen(self, name: str) -> bool:
+        """Whether the argument is neither sent nor taken as declared. Tags are frozen by key."""
+        ignored = name in self.wanted.policy.ignore_changes and name != "tag"
+        return ignored or name in self.masked or name in self.held
+
+    def is_entry_frozen(self, collection: str, key: str) -> bool:
+        if self.is_frozen(collection):
+            return True
+        if collection != "tag" or key.startswith(marks.PREFIX):
+            return False
+        return (
+            not self.wanted.policy.ignore_changes.isdisjoint(("tag", f"tag:{key}"))
+            or self.wanted.defaults.ignores_tag(key)
+            or (bool(self.held) and key.startswith(marks.AUTOSCALER_PREFIX))
+        )
+
+    def is_in_scope(self, name: str) -> bool:
+        return self.scope is None or name in self.scope
+
+    def was_edited(self, name: str) -> bool:
+        return not same(ARGUMENTS[name], self.wanted.arguments[name], self.last.declared.get(name))
+
+    def is_due(self, name: str) -> bool:
+        """Whether a difference between this argument and the group is ours to remove now."""
+        if self.is_frozen(name) or not self.is_in_scope(name):
+            return False
+        return name not in self.wanted.policy.shared or self.was_edited(name)

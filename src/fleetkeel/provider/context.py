@@ -1,0 +1,79 @@
+"""What a configured provider gives its resources."""
+
+from __future__ import annotations
+
+import os
+import threading
+from typing import TYPE_CHECKING
+
+from fleetkeel.core.clock import Clock
+from fleetkeel.core.problems import Problem, Refusal
+from fleetkeel.core.values import UNKNOWN, Unknown, Values
+from fleetkeel.provider import settings
+
+if TYPE_CHECKING:
+    from fleetkeel.aws.observe import Identity
+    from fleetkeel.aws.region import Region
+    from fleetkeel.aws.session import Session
+
+
+class Context:
+    def __init__(self, config: Values, clock: Clock) -> None:
+        self.clock = clock
+        self.defaults = settings.defaults(config)
+        self._config = config
+        self._unknown = settings.unknown_settings(config)
+        self._lock = threading.RLock()
+        self._session: Session | None = None
+        self._tried: set[str] = set()
+
+    @property
+    def session(self) -> Session:
+        if self._unknown:
+            detail = (
+                f"The provider's {', '.join(self._unknown)} will not be known until apply, so AWS "
+                "cannot be read. Apply what it depends on first, with -target."
+            )
+            raise Refusal(Problem("Provider settings not known yet", detail))
+        with self._lock:
+            if self._session is None:
+                from fleetkeel.aws.session import Session
+
+                # Terraform runs a process for each provider block, so these reach no other.
+                os.environ.update(settings.environment(self._config))
+                self._session = Session(settings.connection(self._config), self.clock)
+            return self._session
+
+    @property
+    def can_connect(self) -> bool:
+        return not self._unknown
+
+    @property
+    def default_region(self) -> str | Unknown:
+        return self.session.default_region if self.can_connect else UNKNOWN
+
+    def aws(self, region: str) -> Region:
+        return self.session.region(region)
+
+    def try_credentials(self, region: str) -> None:
+        """So that a plan which only creates finds bad credentials before its apply does."""
+        with self._lock:
+            if region not in self._tried and not self._config["skip_credentials_validation"]:
+                self.aws(region).groups.read("fleetkeel-credentials-check", instances=False)
+                self._tried.add(region)
+
+    def confirm_gone(self, region: str, identity: Identity) -> None:
+        from fleetkeel.aws import observe
+
+        if not self._config["skip_requesting_account_id"]:
+            observe.check_account(self.aws(region), identity)
+
+    def check_region(self, name: str, region: str) -> None:
+        """For a resource that does not name its own."""
+        if self.default_region != region:
+            detail = (
+                f"{name} is in {region}, but the provider's region is {self.default_region}. Set "
+                f'AWS_REGION or the provider\'s region to "{region}", or give the resource a '
+                "region argument."
+            )
+            raise Refusal(Problem("Wrong AWS region", detail))

@@ -1,0 +1,1 @@
+"""The resource `aws_autoscaling_group`."""

@@ -1,0 +1,60 @@
+"""Carries out a destroy. A failure raises, and Terraform then keeps the state as it was."""
+
+import os
+
+from fleetkeel.aws import observe, reads, refreshes, removal
+from fleetkeel.aws.executor import Executor
+from fleetkeel.aws.observe import Identity
+from fleetkeel.aws.region import Region
+from fleetkeel.core import destruction, steps
+from fleetkeel.core.declaration import Record
+from fleetkeel.core.group import Group
+from fleetkeel.core.policy import Policy
+from fleetkeel.core.problems import Problem
+from fleetkeel.core.schema.group import ARGUMENTS
+from fleetkeel.core.schema.shapes import with_defaults
+from fleetkeel.core.values import Values
+from fleetkeel.provider.context import Context
+from fleetkeel.provider.group import lookup
+from fleetkeel.provider.resource import Result
+from fleetkeel.rollout import succession
+
+
+def destroy(context: Context, prior: Values, raw: bytes) -> Result:
+    record = lookup.remembered(prior, raw).record
+    where, identity = lookup.region(prior), lookup.identity(prior, record)
+    aws = context.aws(where)
+    group = observe.find(aws, identity, instances=True)
+    if group is None:
+        context.confirm_gone(where, identity)
+        return Result(None)
+    last = record or Record(with_defaults(ARGUMENTS, prior), Policy.of())
+    timeout = destruction.timeout_seconds(last)
+    executor = Executor(
+        aws, Identity(group.name, group.arn), group, deadline=context.clock.now() + timeout
+    )
+    warnings = [] if group.deleting else _prepare(aws, group, last, timeout)
+    executor.run(destruction.plan(last, group, timeout))
+    return Result(None, problems=warnings)
+
+
+def _prepare(aws: Region, group: Group, last: Record, timeout: float) -> list[Problem]:
+    policy = last.policy
+    is_teardown = os.environ.get("FLEETKEEL_TEARDOWN") == "1"
+    hands_over = bool(policy.lineage or policy.drain) and not is_teardown
+    running = reads.active_refresh(aws, group.name)
+    destruction.check(last, group, running, during_shift=hands_over or is_teardown)
+    if running:
+        refreshes.cancel(aws, group.name, steps.CancelRefresh(running.id, timeout))
+    if hands_over:
+        return succession.retire(
+            aws,
+            group,
+            lineage=policy.lineage,
+            drain=policy.drain,
+            timeout_seconds=timeout,
+            min_ready_percent=policy.min_ready_percent,
+        )
+    if group.instances and not last.declared["force_delete"]:
+        removal.check_may_delete(aws, group.name)
+    return []
