@@ -1,0 +1,156 @@
+"""`fleetkeel init`, `sync`, `adopt` and `release`."""
+
+import os
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fleetkeel.cli.display import say, show_problem
+from fleetkeel.core.problems import Problem, Refusal, warning
+from fleetkeel.provider import launcher
+
+if TYPE_CHECKING:
+    from fleetkeel.overrides.terraform import Terraform
+
+Cli = Annotated[
+    str | None,
+    typer.Option(
+        "--cli",
+        envvar="FLEETKEEL_CLI",
+        metavar="PROGRAM",
+        help="Terraform or OpenTofu. By default, the one on PATH.",
+    ),
+]
+Root = Annotated[
+    Path, typer.Option("-chdir", "--chdir", metavar="DIR", help="The root module's folder.")
+]
+InitArguments = Annotated[
+    list[str] | None, typer.Argument(metavar="[ARGS]...", help="Passed to `terraform init`.")
+]
+
+
+def register(app: typer.Typer) -> None:
+    passing_on = {"ignore_unknown_options": True}
+    app.command(context_settings=passing_on)(init)
+    app.command()(sync)
+    app.command(context_settings=passing_on)(adopt)
+    app.command(context_settings=passing_on)(release)
+
+
+def init(arguments: InitArguments = None, cli: Cli = None, root: Root = Path()) -> None:
+    """Stand in for `terraform init`: modules, then overrides, then providers."""
+    from fleetkeel.cli.overrides_report import report
+    from fleetkeel.overrides.arguments import is_on
+    from fleetkeel.overrides.initialise import Initialiser
+
+    arguments = arguments or []
+    terraform = _terraform(cli, root)
+    if is_on(arguments, "help") or is_on(arguments, "h"):
+        terraform.run("init", "-help")
+        return
+    plan, transaction = Initialiser(terraform, arguments, _install_launcher).run()
+    if plan is not None:
+        report(plan, transaction.changed(), stderr=is_on(arguments, "json"))
+
+
+def sync(
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing; fail if anything is out of date.")
+    ] = False,
+    cli: Cli = None,
+    root: Root = Path(),
+) -> None:
+    """Rewrite the module overrides from fleetkeel.hcl."""
+    from fleetkeel.cli.overrides_report import report
+    from fleetkeel.overrides import sync as syncing
+    from fleetkeel.overrides.files import shown
+
+    terraform = _terraform(cli, root)
+    plan = syncing.plan(terraform) if check else syncing.sync(terraform)
+    if check and plan.changes:
+        listing = "".join(f"  {shown(path)}\n" for path in plan.changes)
+        raise Refusal(Problem("Overrides are out of date", f"{listing}Run `fleetkeel sync`."))
+    report(plan, list(plan.changes))
+
+
+def adopt(
+    arguments: InitArguments = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be written, and write nothing.")
+    ] = False,
+    cli: Cli = None,
+    root: Root = Path(),
+) -> None:
+    """Move every Auto Scaling group of a configuration to Fleetkeel. Applies nothing."""
+    from fleetkeel.cli.overrides_report import preview, report
+    from fleetkeel.overrides.adopt import survey
+    from fleetkeel.overrides.files import Transaction
+    from fleetkeel.overrides.initialise import Initialiser
+
+    terraform = _terraform(cli, root)
+    initialiser = Initialiser(terraform, ["-input=false", *(arguments or [])], _install_launcher)
+    _refuse_misspelt(arguments or [], "--dry-run")
+    if not dry_run:
+        initialiser.get_modules()
+    adoption = survey(terraform, launcher.install)
+    preview(adoption, dry_run=dry_run)
+    if dry_run:
+        return
+    with Transaction() as transaction:
+        transaction.apply(adoption.changes)
+        plan = initialiser.finish(transaction)
+        transaction.apply(adoption.leftovers)
+    report(plan, transaction.changed())
+    if adoption.groups:
+        say("\nNext, plan and apply with no other edit. That apply writes nothing to these groups.")
+        say("Commit the new files, and from now on run `fleetkeel init` in place of `init`.")
+
+
+def release(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ARGS]...", help="-var and -var-file options that a plan needs."),
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Go on even if a group would lose something.")
+    ] = False,
+    cli: Cli = None,
+    root: Root = Path(),
+) -> None:
+    """Undo `adopt`, unless hashicorp/aws would then shrink or strip a group. Applies nothing."""
+    from fleetkeel.cli.overrides_report import report_release
+    from fleetkeel.overrides import release as releasing
+    from fleetkeel.overrides.initialise import Initialiser
+
+    initialiser = Initialiser(_terraform(cli, root), [], _install_launcher)
+    say("Planning without Fleetkeel, to see what hashicorp/aws would do...")
+    report_release(releasing.release(initialiser, arguments or [], force=force))
+
+
+def _terraform(cli: str | None, root: Path) -> "Terraform":
+    from fleetkeel.overrides.terraform import Terraform
+
+    # A cancelled job or a closed terminal must put files back, as Ctrl-C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: _exit(128 + received))
+    return Terraform.find(cli, root, os.environ)
+
+
+def _exit(code: int) -> None:
+    raise SystemExit(code)
+
+
+def _refuse_misspelt(arguments: list[str], option: str) -> None:
+    """Unknown options go to `init`, but only after we have written files."""
+    for argument in arguments:
+        if argument.lstrip("-").startswith("dry"):
+            raise Refusal(Problem("Invalid option", f'{argument}: did you mean "{option}"?'))
+
+
+def _install_launcher() -> None:
+    try:
+        launcher.install()
+    except Refusal as refusal:  # It may be in a mirror already; if not, `init` will say so.
+        show_problem(warning(refusal.problems[0].summary, refusal.problems[0].detail))

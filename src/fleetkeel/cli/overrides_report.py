@@ -1,0 +1,81 @@
+"""Shows what the override commands did."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import indent
+
+from fleetkeel.cli.display import console, plain, say, show_problem
+from fleetkeel.overrides.adopt import Adoption
+from fleetkeel.overrides.files import shown
+from fleetkeel.overrides.release import Release
+from fleetkeel.overrides.resolve import Outcome
+from fleetkeel.overrides.sync import Plan
+
+
+def report(plan: Plan, changed: list[Path], *, stderr: bool = False) -> None:
+    lines = [line for outcome in plan.outcomes for line in _settings(outcome)]
+    lines += [""] if lines else []
+    lines += [*_files(plan, changed)] or ["The overrides are up to date."]
+    # One write: Rich takes longer over each line than we take to work it out.
+    console(stderr=stderr).file.write(plain("\n".join(lines)).plain + "\n")
+    for problem in plan.warnings:
+        show_problem(problem)
+
+
+def preview(adoption: Adoption, *, dry_run: bool) -> None:
+    for address in adoption.already:
+        say(f"Already Fleetkeel's: {address}")
+    for address in adoption.groups:
+        say(f"{'Would adopt' if dry_run else 'Adopting'} {address}")
+    for path in adoption.additions:
+        say(f"\n{'Would add' if dry_run else 'Adding'} to {shown(path)}:\n", "bold")
+        say(indent(adoption.preview(path), "  "))
+    say("")
+    for problem in adoption.warnings:
+        show_problem(problem)
+    if dry_run:
+        say("Nothing was written. Without --dry-run, adopt also does what `fleetkeel init` does.")
+
+
+def report_release(release: Release) -> None:
+    for address in release.groups:
+        say(f"Released {address}")
+    for address in release.kept:
+        say(f"Still Fleetkeel's, by a setting that adopt did not write: {address}")
+    # Giving groups back is the point here, and its cost has been checked.
+    plan = release.plan
+    plan.warnings[:] = [each for each in plan.warnings if each.summary != "Group given back"]
+    report(plan, release.transaction.changed())
+    for problem in release.warnings:
+        show_problem(problem)
+    say("\nNext, plan and apply. Keep Fleetkeel installed until that apply has ended.")
+
+
+def _settings(outcome: Outcome) -> Iterator[str]:
+    yield outcome.target.address
+    if outcome.provider:
+        yield f"  provider = {outcome.provider}"
+    # Values may be secrets, and the user has them in the spec.
+    for name, value in outcome.arguments.items():
+        is_plain = '"' not in value and "\n" not in value
+        yield f"  {name} = {value if is_plain else '(as in fleetkeel.hcl)'}"
+    yield from (f"  {name} {{ ... }}" for name in outcome.blocks)
+    yield from (f"  {name} = {value}" for name, value in outcome.flags.items())
+    if ignoring := outcome.ignoring:
+        heeded = f" (no longer {', '.join(map(str, ignoring.heeded))})" if ignoring.heeded else ""
+        yield f"  ignore_changes = {ignoring.expression if ignoring.ignored else '[]'}{heeded}"
+
+
+def _files(plan: Plan, changed: list[Path]) -> Iterator[str]:
+    for path in sorted(changed):
+        if path.name in ("schemas.json", ".gitignore", "data-dirs.json"):
+            continue
+        if not path.exists():
+            yield f"Removed {shown(path)}"
+        elif plan.is_in_local_module(path):
+            yield (
+                f"Wrote {shown(path)}, in a local module: it applies to every configuration that"
+                " uses that folder"
+            )
+        else:
+            yield f"Wrote {shown(path)}"

@@ -1,0 +1,165 @@
+"""Works out what to write so that every group of a configuration becomes Fleetkeel's."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fleetkeel.core.problems import Problem, Refusal, warning
+from fleetkeel.overrides import layout, marks, spec, targets
+from fleetkeel.overrides.configuration import Call, Configuration
+from fleetkeel.overrides.files import Changes, shown
+from fleetkeel.overrides.formats import HOLD, PROVIDERS, SPEC
+from fleetkeel.overrides.mirror import mirror
+from fleetkeel.overrides.modules import Declaration
+from fleetkeel.overrides.references import (
+    ALL,
+    FLEETKEEL,
+    FLEETKEEL_SOURCE,
+    GROUP,
+    ProviderName,
+    Traversal,
+)
+from fleetkeel.overrides.schemas import Installer, provider_settings
+from fleetkeel.overrides.targets import Target
+from fleetkeel.overrides.terraform import Terraform
+from fleetkeel.overrides.wiring import route
+
+_DESIRED = Traversal.of("desired_capacity")
+_SECRET_NAMES = "access_key|secret_key|token|web_identity_token|external_id|https?_proxy"
+_SECRET = re.compile(rf'(?m)^(\s*(?:{_SECRET_NAMES})\s*= )(?:.*".*|<<-?(\S+)\n(?s:.*?)^\s*\2$)')
+
+
+@dataclass
+class Adoption:
+    root: Path
+    groups: list[str] = field(default_factory=list)
+    already: list[str] = field(default_factory=list)
+    additions: dict[Path, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """The blocks to add to each file."""
+    warnings: list[Problem] = field(default_factory=list)
+
+    @property
+    def changes(self) -> Changes:
+        return {path: marks.appended(path, blocks) for path, blocks in self.additions.items()}
+
+    @property
+    def leftovers(self) -> Changes:
+        """Of a release that was killed."""
+        return {self.root / HOLD: None}
+
+    def preview(self, path: Path) -> str:
+        """What the file gains, fit for a log."""
+        return _SECRET.sub(r"\1(hidden)", "\n\n".join(self.additions[path]))
+
+
+def survey(terraform: Terraform, install: Installer) -> Adoption:
+    """Changes no file."""
+    configuration = Configuration(terraform)
+    adoption, pending = Adoption(terraform.root), []
+    for group in groups(configuration):
+        if is_ours(group):
+            adoption.already.append(group.address)
+        else:
+            adoption.groups.append(group.address)
+            pending.append(group)
+    if not adoption.groups and not adoption.already:
+        detail = f"There is no {GROUP} in {terraform.root} or in the modules that it calls."
+        raise Refusal(Problem("Nothing to adopt", detail))
+    by_call = defaultdict(list)
+    for group in pending:
+        by_call[group.call].append(_rule(group, adoption.warnings))
+    for call, rules in by_call.items():
+        blocks = [layout.block("module", [call.key], rules)] if call.key else rules
+        adoption.additions[terraform.root / SPEC] += blocks
+    if unmirrored := dict(_unmirrored(configuration, pending)):
+        accepted = provider_settings(terraform, install)
+        for (folder, _), block in unmirrored.items():
+            text, left_out = mirror(block, accepted)
+            adoption.additions[folder / PROVIDERS].append(text)
+            adoption.warnings += _omissions(block, left_out)
+    return adoption
+
+
+def groups(configuration: Configuration) -> list[Target]:
+    """Every group, with the rules that address it."""
+    rules = spec.load(configuration.terraform.root) or []
+    addressed = {each.address: each for each in targets.find(configuration, rules)}
+    return [
+        addressed.get(call.address(resource)) or Target(call, resource)
+        for call in configuration.calls.values()
+        for resource in call.module.resources.values()
+        if resource.type == GROUP
+    ]
+
+
+def is_ours(group: Target) -> bool:
+    if asked := _providers_asked(group):
+        return asked[-1].name == FLEETKEEL
+    own = group.resource.provider.name
+    return own == FLEETKEEL or group.call.module.source_of(own) == FLEETKEEL_SOURCE
+
+
+def _providers_asked(group: Target) -> list[ProviderName]:
+    """By the spec. The last one wins."""
+    rules = sorted(group.rules, key=lambda rule: rule.precision)
+    names = [ProviderName.at(rule.provider.value) for rule in rules if rule.provider]
+    return [name for name in names if targets.can_serve(name, group.resource)]
+
+
+def _rule(group: Target, warnings: list[Problem]) -> str:
+    if asked := _providers_asked(group):
+        detail = (
+            f"{SPEC} gives {group.address} to {asked[-1]}. To adopt it, change that to a"
+            ' provider "fleetkeel" with the same region and credentials.'
+        )
+        raise Refusal(Problem("Conflicting overrides", detail))
+    items: list[layout.Item] = [("provider", f"{FLEETKEEL} {marks.MARK}")]
+    settled = any(path.covers(_DESIRED) for rule in group.rules for _, path in rule.changes)
+    if _DESIRED in group.resource.ignored and not settled:
+        items.append(
+            layout.block("lifecycle", [], [("heed_changes", f"[{_DESIRED}] {marks.MARK}")])
+        )
+    elif ALL in group.resource.ignored:
+        detail = (
+            f"{group.address} has ignore_changes = all, which no override file can narrow."
+            " Edits of its size will still be ignored."
+        )
+        warnings.append(warning("Size stays frozen", detail))
+    return layout.block("resource", [GROUP, group.resource.name], items)
+
+
+def _unmirrored(
+    configuration: Configuration, pending: list[Target]
+) -> Iterator[tuple[tuple[Path, str], Declaration]]:
+    """The provider blocks that these groups use and that have no counterpart yet."""
+    for group in pending:
+        owner, name = route(group.call, group.resource.provider)[-1]
+        module = owner.module
+        if name in module.providers and name.counterpart not in module.providers:
+            if configuration.is_downloaded(module.folder):
+                raise _configured_in_download(group, owner)
+            yield (module.folder, name.alias), module.providers[name]
+
+
+def _configured_in_download(group: Target, owner: Call) -> Refusal:
+    detail = (
+        f"{group.address} uses a provider block inside {owner}, in {shown(owner.module.folder)},"
+        ' which the root module cannot copy. Add a provider "fleetkeel" block with an alias and'
+        " the same region and credentials to the root module, give the group"
+        f" provider = fleetkeel.ALIAS in {SPEC}, and run this again."
+    )
+    return Refusal(Problem("Provider not configured", detail))
+
+
+def _omissions(block: Declaration, left_out: list[str]) -> Iterator[Problem]:
+    if "default_tags" in left_out:
+        detail = (
+            "default_tags is not copied: hashicorp/aws does not put them on groups and Fleetkeel"
+            f" does, so that would change the groups. Add it in {PROVIDERS} if you want that."
+        )
+        yield block.span.problem("Settings left out", detail, warning=True)
+    if others := [name for name in dict.fromkeys(left_out) if name != "default_tags"]:
+        detail = f"not copied, since Fleetkeel's provider does not take them: {', '.join(others)}."
+        yield block.span.problem("Settings left out", detail, warning=True)

@@ -1,0 +1,215 @@
+"""The guard, which stops a plan while the overrides are missing or stale, and what it reads.
+
+The guard is committed and never changes. `sync` leaves a receipt in the data directory: digests
+of everything that the overrides were derived from, and of the overrides themselves. The guard
+computes the same digests with Terraform's functions. Of a module's source only the parts that
+matter are digested, so that everyday edits need no `sync`.
+"""
+
+import hashlib
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fleetkeel.core.problems import Problem, warning
+from fleetkeel.overrides import hcl
+from fleetkeel.overrides.files import Changes, read_exactly, shown
+from fleetkeel.overrides.formats import FORMAT, GUARD, HEADER, check_format, read_generated
+from fleetkeel.overrides.resolve import Resolution
+from fleetkeel.overrides.strings import normal
+from fleetkeel.overrides.targets import addressed_calls
+from fleetkeel.overrides.terraform import Terraform
+
+# A variable's validation is the one check that -target and destroy do not skip. Before Terraform
+# 1.9 it can refer to nothing but its own variable, so it has to be a single expression.
+TEXT = (
+    HEADER
+    + r"""# Commit this file. It stops any plan that would run without the overrides.
+
+variable "fleetkeel_guard" {
+  description = "Holds Fleetkeel's check that module overrides are in place. Leave it unset."
+  type        = bool
+  default     = true
+
+  validation {
+    condition = var.fleetkeel_guard && try(distinct([
+      for data in concat([".terraform"], try(jsondecode(file(".fleetkeel/data-dirs.json")), [])) :
+      alltrue([
+        for receipt in [jsondecode(file("${data}/fleetkeel/receipt.json"))] : alltrue(concat(
+          [receipt.format == 1],
+          [receipt.modules == sha256(join("\n", sort([
+            for call in try(jsondecode(file("${data}/modules/modules.json")).Modules, []) :
+            "${call.Key} ${call.Source} ${try(call.Version, "")}" if call.Key != ""
+          ])))],
+          [
+            for watch in receipt.watched : watch.digest == sha256(join("\n", flatten([
+              for name in fileset(".", watch.files) :
+              regexall(watch.text, replace(file(name), "\r", ""))
+              if length(regexall(watch.names, basename(name))) > 0
+            ])))
+          ],
+        ))
+      ])
+      if fileexists("${data}/fleetkeel/receipt.json") || fileexists("${data}/modules/modules.json")
+    ]) == tolist([true]), false)
+
+    error_message = <<-EOT
+      The module overrides in fleetkeel.hcl are missing or out of date here.
+      Without them, this run could shrink or destroy what they protect.
+
+      Run `fleetkeel init` in place of `init`, or `fleetkeel sync` if this
+      folder is initialised. Both come with the Python package "fleetkeel".
+    EOT
+  }
+}
+"""
+)
+
+# These patterns must mean the same to Python and to Go.
+_NATIVE = r"\.(?:tf|tofu)$"
+_WHOLE_FILES = r"override\.(?:tf|tofu)$|\.(?:tf|tofu)\.json$|^fleetkeel\.hcl$"
+_EVERYTHING = r"(?s).+"
+_PROVIDERS = r"\bproviders\s*=\s*\{[^}]*\}"
+_PROVIDER = r"\bprovider\s*=\s*\S+"
+_IGNORED = r"(?:#|//|/\*)?[ \t]?ignore_changes\s*=\s*(?:all|\[(?:[^\[\]]|\[[^\[\]]*\])*\])"
+_REQUIRED = r"\brequired_providers\s*\{(?:[^{}]|\{[^{}]*\})*\}"
+
+
+def files(resolution: Resolution, overrides: Changes) -> Changes:
+    """The guard and its receipt, as they should be once the overrides are written."""
+    terraform = resolution.configuration.terraform
+    records = resolution.configuration.records
+    calls = (
+        f"{key} {each['Source']} {each.get('Version', '')}" for key, each in records.items() if key
+    )
+    pending: dict[Path, dict[Path, str | None]] = defaultdict(dict)
+    for path, text in overrides.items():
+        pending[path.parent][path] = text
+    receipt = {
+        "format": FORMAT,
+        "modules": _digest(sorted(map(normal, calls))),
+        "written": sorted(_relative(path, terraform) for path, text in overrides.items() if text),
+        "watched": [
+            watch
+            for folder, patterns in sorted(_patterns(resolution).items())
+            for watch in _watches(terraform, folder, "|".join(sorted(patterns)), pending[folder])
+        ],
+    }
+    return {
+        **removal(terraform),
+        terraform.root / GUARD: TEXT,
+        _receipt_path(terraform): json.dumps(receipt, indent=1) + "\n",
+        **_data_dir_list(terraform),
+    }
+
+
+def shut(terraform: Terraform) -> Changes:
+    """The guard without a receipt."""
+    return {terraform.root / GUARD: TEXT, _receipt_path(terraform): None}
+
+
+def removal(terraform: Terraform) -> Changes:
+    listing = terraform.root / ".fleetkeel"
+    paths = [listing / "data-dirs.json", listing / ".gitignore", _receipt_path(terraform)]
+    return dict.fromkeys([terraform.root / GUARD, *paths])
+
+
+def formerly_written(terraform: Terraform) -> list[Path]:
+    """Refuses if the guard or the receipt is not ours to replace."""
+    if (terraform.root / GUARD).exists():
+        read_generated(terraform.root / GUARD)
+    path = _receipt_path(terraform)
+    with suppress(OSError, ValueError, LookupError, TypeError):  # `sync` is the remedy for damage
+        receipt = json.loads(path.read_bytes())
+        check_format(path, receipt["format"])
+        return [(terraform.root / name).resolve() for name in receipt["written"]]
+    return []
+
+
+def warnings(terraform: Terraform) -> Iterator[Problem]:
+    for name in _other_data_dirs(terraform):
+        detail = (
+            f"The guard cannot see TF_DATA_DIR, so it also checks {shown(terraform.root / name)}."
+            f" If it stops a plan, run `fleetkeel sync` with TF_DATA_DIR={name} too, or delete"
+            " that folder."
+        )
+        yield warning("Several data directories", detail)
+
+
+def _patterns(resolution: Resolution) -> dict[Path, set[str]]:
+    """For each folder, the parts of its source whose editing could change the overrides."""
+    configuration = resolution.configuration
+    patterns: dict[Path, set[str]] = defaultdict(set, {configuration.terraform.root: set()})
+    for rule in resolution.rules:
+        label = '[^\\s"]*'.join(map(re.escape, rule.type.split("*")))
+        wanted = {rf'(?:#|//|/\*)?[ \t]?\bresource\s+"?{label}"?\s+[^\s{{]+'}
+        wanted |= {_IGNORED} if rule.changes else set()
+        wanted |= {_PROVIDER} if rule.provider else set()
+        blocks = [item for item in rule.arguments if isinstance(item, hcl.Block)]
+        wanted |= {rf'\b{re.escape(block.kind)}"?\s*\{{' for block in blocks}
+        for call in addressed_calls(configuration, rule):
+            patterns[call.module.folder] |= wanted
+            for caller in call.ancestry() if rule.provider else ():
+                patterns[caller.module.folder].add(_PROVIDERS)
+    for call, plumbing in resolution.wiring.plumbing.items():
+        if plumbing.requirements.keys() & call.module.requirements.keys():
+            patterns[call.module.folder].add(_REQUIRED)
+    return patterns
+
+
+def _watches(
+    terraform: Terraform, folder: Path, pattern: str, pending: Changes
+) -> Iterator[dict[str, Any]]:
+    prefix = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", _relative(folder, terraform))
+    present = {path for path in folder.glob("[!.]*") if path.is_file()} | pending.keys()
+    for names, text in ((_WHOLE_FILES, _EVERYTHING), (_NATIVE, pattern)):
+        if not text:
+            continue
+        found = []
+        for path in sorted(present, key=lambda path: normal(path.name)):
+            if re.search(names, path.name):
+                content = pending[path] if path in pending else read_exactly(path)
+                found += re.findall(text, normal(content or "").replace("\r", ""), re.ASCII)
+        glob = f"{prefix}/[^.]*.{{tf,tofu,json,hcl}}"
+        yield {"files": glob, "names": names, "text": normal(text), "digest": _digest(found)}
+
+
+def _data_dir_list(terraform: Terraform) -> Changes:
+    names = {_relative(terraform.data_dir, terraform), *_other_data_dirs(terraform)}
+    if not (moved := sorted(names - {_default_data_dir(terraform)})):
+        return {}
+    listing = terraform.root / ".fleetkeel"
+    return {listing / "data-dirs.json": json.dumps(moved) + "\n", listing / ".gitignore": "*\n"}
+
+
+def _other_data_dirs(terraform: Terraform) -> list[str]:
+    names = {_default_data_dir(terraform)}
+    with suppress(OSError, ValueError, TypeError):
+        names |= set(json.loads((terraform.root / ".fleetkeel" / "data-dirs.json").read_bytes()))
+    signs = ("fleetkeel/receipt.json", "modules/modules.json")
+    return [
+        name
+        for name in sorted(names - {_relative(terraform.data_dir, terraform)})
+        if any((terraform.root / name / sign).exists() for sign in signs)
+    ]
+
+
+def _default_data_dir(terraform: Terraform) -> str:
+    return _relative((terraform.root / ".terraform").resolve(), terraform)
+
+
+def _receipt_path(terraform: Terraform) -> Path:
+    return terraform.data_dir / "fleetkeel" / "receipt.json"
+
+
+def _relative(path: Path, terraform: Terraform) -> str:
+    return os.path.relpath(path, terraform.root)
+
+
+def _digest(parts: list[str]) -> str:
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()

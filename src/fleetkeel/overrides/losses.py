@@ -1,0 +1,63 @@
+"""Reads from a plan's JSON what hashicorp/aws would take away from each group."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from fleetkeel.overrides.strings import STRING
+
+_INDEX = re.compile(rf"\[(?:\d+|{STRING})\]")
+# Argument -> what removing an entry is called, and the field that names the entry.
+_COLLECTIONS = {
+    "tag": ("remove the tag", "key"),
+    "target_group_arns": ("detach the target group", None),
+    "load_balancers": ("detach the load balancer", None),
+    "traffic_source": ("detach the traffic source", "identifier"),
+    "suspended_processes": ("resume the process", None),
+}
+
+
+def losses(plan: dict[str, Any], groups: Collection[str]) -> dict[str, list[str]]:
+    """By instance address, for the instances of these resources that would lose something."""
+    found: dict[str, list[str]] = {}
+    for each in plan.get("resource_changes", []):
+        if _INDEX.sub("", each["address"]) in groups and (lost := list(_lost(each["change"]))):
+            found.setdefault(each["address"], []).extend(lost)
+    return found
+
+
+def _lost(change: dict[str, Any]) -> Iterator[str]:
+    before, after, actions = change["before"], change["after"], change["actions"]
+    if "delete" in actions:
+        verb = "replace" if "create" in actions else "destroy"
+        yield f"{verb} the group, which is at {before['desired_capacity']}"
+    elif "update" in actions:
+        unknown = change.get("after_unknown") or {}
+        yield from _shrinking(before, after, unknown)
+        for name, (removing, key) in _COLLECTIONS.items():
+            gone = _entries(before, name, key) - _entries(after, name, key)
+            # What is not known until apply may turn out to be any of them, or none.
+            doubt = "perhaps " if _is_unknown(unknown.get(name), key) else ""
+            yield from (f"{doubt}{removing} {entry}" for entry in sorted(gone))
+
+
+def _shrinking(before: dict[str, Any], after: dict[str, Any], unknown: Any) -> Iterator[str]:
+    live = before["desired_capacity"]
+    for name in ("desired_capacity", "max_size"):
+        if unknown.get(name):
+            yield f"perhaps lower {name} from {before[name]}, to a number not yet known"
+        elif after[name] is not None and after[name] < before[name]:
+            cut = name == "max_size" and after[name] < live
+            suffix = f", below the live size of {live}" if cut else ""
+            yield f"lower {name} from {before[name]} to {after[name]}{suffix}"
+
+
+def _entries(values: dict[str, Any], name: str, key: str | None) -> set[str]:
+    entries = (each and each.get(key) if key else each for each in values.get(name) or [])
+    return set(filter(None, entries))
+
+
+def _is_unknown(marks: Any, key: str | None) -> bool:
+    if isinstance(marks, list):
+        return any(each.get(key) if isinstance(each, dict) else each for each in marks)
+    return bool(marks)

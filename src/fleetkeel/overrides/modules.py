@@ -1,0 +1,206 @@
+"""What one module's folder declares, with its own override files merged in and ours left out."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from fleetkeel.overrides import hcl, hcl_json
+from fleetkeel.overrides.files import read
+from fleetkeel.overrides.formats import OVERRIDE_SUFFIX
+from fleetkeel.overrides.references import ALL, ProviderName, Traversal
+from fleetkeel.overrides.strings import unquote
+
+_FILE = re.compile(r"(?P<stem>[^.].*)\.(?P<language>tf|tofu)(?P<json>\.json)?")
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """A block, then the blocks that override it."""
+
+    layers: list[hcl.Block]
+
+    @property
+    def span(self) -> hcl.Span:
+        return self.layers[0].span
+
+    def value(self, name: str) -> hcl.Span | None:
+        found = [layer.attributes[name] for layer in self.layers if name in layer.attributes]
+        return found[-1].value if found else None
+
+    def text(self, name: str) -> str:
+        """The value of an argument, if it is a plain string."""
+        value = self.value(name)
+        return (unquote(value.text) or "") if value else ""
+
+    @cached_property
+    def items(self) -> dict[str, list[hcl.Attribute | hcl.Block]]:
+        merged: dict[str, list[hcl.Attribute | hcl.Block]] = {}
+        for layer in self.layers:
+            own = defaultdict(list)
+            for item in layer.items:
+                own[item.kind].append(item)
+            merged |= own
+        return merged
+
+
+class Resource(Declaration):
+    @property
+    def type(self) -> str:
+        return self.layers[0].labels[0]
+
+    @property
+    def name(self) -> str:
+        return self.layers[0].labels[1]
+
+    @property
+    def provider(self) -> ProviderName:
+        value = self.value("provider")
+        return ProviderName.at(value) if value else ProviderName(self.type.partition("_")[0])
+
+    @cached_property
+    def ignored(self) -> list[Traversal]:
+        """Terraform's rules: `all` stays for good, an empty list is passed over, the last wins."""
+        ignored: list[Traversal] = []
+        for lifecycle in (block for layer in self.layers for block in layer.blocks("lifecycle")):
+            if attribute := lifecycle.attributes.get("ignore_changes"):
+                ignored = traversals(attribute) or ignored
+                if ALL in ignored:
+                    return [ALL]
+        return ignored
+
+
+class ModuleCall(Declaration):
+    @cached_property
+    def providers(self) -> dict[ProviderName, ProviderName]:
+        """The caller's name for each provider that it passes, by the module's name for it."""
+        value = self.value("providers")
+        entries = (hcl.entries(value) or {}) if value else {}
+        return {ProviderName.parse(key, at): ProviderName.at(at) for key, at in entries.items()}
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """An entry of `required_providers`."""
+
+    source: str = ""
+    version: str = ""
+    aliases: tuple[ProviderName, ...] = ()
+
+
+class Module:
+    def __init__(self, folder: Path, *, tofu: bool) -> None:
+        self.folder = folder
+        files = _files(folder, tofu)
+        self.is_empty = not files
+        self.override_files = [path for path in files if _is_override(path)]
+        self._blocks: dict[str, list[hcl.Block]] = defaultdict(list)
+        for path in sorted(files, key=_is_override):
+            text = hcl_json.translate(path, read(path)) if path.suffix == ".json" else read(path)
+            for item in hcl.outline(path, text).items:
+                if isinstance(item, hcl.Block):
+                    self._blocks[item.name].append(item)
+
+    @cached_property
+    def resources(self) -> dict[tuple[str, ...], Resource]:
+        return {labels: Resource(layers) for labels, layers in self._layered("resource", 2).items()}
+
+    @cached_property
+    def calls(self) -> dict[str, ModuleCall]:
+        return {name: ModuleCall(layers) for (name,), layers in self._layered("module", 1).items()}
+
+    @cached_property
+    def providers(self) -> dict[ProviderName, Declaration]:
+        layers = defaultdict(list)
+        for block in self._blocks["provider"]:
+            alias = Declaration([block]).text("alias")
+            layers[ProviderName("".join(block.labels), alias)].append(block)
+        return {name: Declaration(blocks) for name, blocks in layers.items()}
+
+    @cached_property
+    def requirements(self) -> dict[str, Requirement]:
+        return {
+            name: _requirement(attribute.value)
+            for settings in self._blocks["terraform"]
+            for block in settings.blocks("required_providers")
+            for name, attribute in block.attributes.items()
+        }
+
+    @cached_property
+    def names(self) -> set[str]:
+        """What an expression in this module can refer to, data sources aside."""
+        return {
+            *(f"var.{name}" for (name,) in self._layered("variable", 1)),
+            *(f"local.{name}" for block in self._blocks["locals"] for name in block.attributes),
+            *(f"module.{name}" for name in self.calls),
+            *(".".join(labels) for labels in self.resources),
+        }
+
+    def source_of(self, provider: str) -> str:
+        """The provider's address, which has a host only if the module gives one."""
+        source = self.requirements.get(provider, Requirement()).source.lower() or provider
+        if source == "terraform":
+            return "terraform.io/builtin/terraform"
+        return source if "/" in source else f"hashicorp/{source}"
+
+    def _layered(self, kind: str, label_count: int) -> dict[tuple[str, ...], list[hcl.Block]]:
+        layers = defaultdict(list)
+        for block in self._blocks[kind]:
+            if len(block.labels) != label_count:
+                detail = f"a {kind} block takes {label_count} label(s), not {len(block.labels)}."
+                raise block.span.refusal("Syntax error", detail)
+            layers[block.labels].append(block)
+        return layers
+
+
+def traversals(attribute: hcl.Attribute) -> list[Traversal]:
+    """The entries of an `ignore_changes` or `heed_changes`."""
+    if attribute.value.text == "all":
+        return [ALL]
+    elements = hcl.elements(attribute.value)
+    if elements is None:
+        detail = (
+            f"{attribute.name} must be `all` or a list of names such as [tags]. Terraform reads"
+            " lifecycle settings before it evaluates anything, so it takes no variables there."
+        )
+        raise attribute.value.refusal("Invalid override", detail)
+    return [_traversal(element) for element in elements]
+
+
+def _traversal(element: hcl.Span) -> Traversal:
+    if traversal := Traversal.parse(hcl.without_comments(element)):
+        return traversal
+    detail = (
+        f"{element.text} is not a fixed path into the resource, such as tags,"
+        ' tags["Name"] or launch_template[0].version. Terraform takes no splats or expressions'
+        " here. In a key, write $${ for the text ${."
+    )
+    raise element.refusal("Invalid override", detail)
+
+
+def _requirement(value: hcl.Span) -> Requirement:
+    entries = hcl.entries(value)
+    if entries is None:
+        return Requirement(version=unquote(value.text) or "")
+    texts = {key: unquote(span.text) or "" for key, span in entries.items()}
+    aliases = entries.get("configuration_aliases")
+    names = tuple(map(ProviderName.at, hcl.elements(aliases) or [])) if aliases else ()
+    return Requirement(texts.get("source", ""), texts.get("version", ""), names)
+
+
+def _files(folder: Path, tofu: bool) -> list[Path]:
+    """In the order in which Terraform reads them."""
+    names = {path.name for path in folder.glob("*") if path.is_file()}
+    files = []
+    for name in sorted(names):
+        if not (parts := _FILE.fullmatch(name)) or name.endswith(OVERRIDE_SUFFIX):
+            continue
+        hidden = tofu and f"{parts['stem']}.tofu{parts['json'] or ''}" in names
+        if tofu if parts["language"] == "tofu" else not hidden:
+            files.append(folder / name)
+    return files
+
+
+def _is_override(path: Path) -> bool:
+    return re.search(r"(^|_)override\.(tf|tofu)(\.json)?$", path.name) is not None

@@ -1,0 +1,148 @@
+"""Undoes `adopt`, after asking hashicorp/aws what it would then do."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fleetkeel.core.problems import Problem, Refusal, warning
+from fleetkeel.overrides import adopt, marks, spec, sync
+from fleetkeel.overrides.arguments import only, options
+from fleetkeel.overrides.configuration import Configuration
+from fleetkeel.overrides.files import Changes, Transaction, differing
+from fleetkeel.overrides.formats import HEADER, HOLD, PROVIDERS, SPEC
+from fleetkeel.overrides.initialise import Initialiser
+from fleetkeel.overrides.losses import losses
+from fleetkeel.overrides.references import FLEETKEEL, ProviderName
+from fleetkeel.overrides.terraform import Terraform
+from fleetkeel.overrides.wiring import uses_fleetkeel
+
+# Anything else, such as -target or -refresh=false, could hide a loss.
+_PLAN_OPTIONS = ("var", "var-file", "parallelism")
+
+# While the overrides are out on trial, this stops every plan but ours, even if we are killed.
+HOLD_TEXT = (
+    HEADER
+    + """
+variable "fleetkeel_release" {
+  type    = bool
+  default = false
+
+  validation {
+    condition     = var.fleetkeel_release
+    error_message = "`fleetkeel release` is running. If it was killed, run `fleetkeel adopt`."
+  }
+}
+"""
+)
+
+
+@dataclass(frozen=True)
+class Release:
+    groups: list[str]
+    kept: list[str]
+    """Groups that the user, not `adopt`, gave to Fleetkeel."""
+    plan: sync.Plan
+    transaction: Transaction
+    warnings: list[Problem]
+
+
+def release(initialiser: Initialiser, arguments: Sequence[str], *, force: bool) -> Release:
+    """`arguments` are for `plan`."""
+    terraform = initialiser.terraform
+    _check_options([*terraform.implied_arguments("plan"), *arguments], arguments)
+    configuration = Configuration(terraform)
+    before = [each.address for each in adopt.groups(configuration) if adopt.is_ours(each)]
+    with Transaction() as transaction:
+        unmarked = _unmarked_spec(terraform)
+        transaction.apply({terraform.root / HOLD: HOLD_TEXT, **unmarked})
+        kept = [each.address for each in adopt.groups(configuration) if adopt.is_ours(each)]
+        if not _provider_still_used(configuration):
+            transaction.apply(_unmarked_providers(configuration))
+        variables = [*only(arguments, ("var", "var-file")), "-var=fleetkeel_release=true"]
+        init = [
+            "-backend=false",
+            "-input=false",
+            "-no-color",
+            *(variables if terraform.is_tofu else []),
+        ]
+        plan = replace(initialiser, arguments=init, quiet=True).finish(transaction)
+        groups = [address for address in before if address not in kept]
+        warnings = _judge(losses(_trial_plan(terraform, arguments), set(groups)), force)
+        transaction.apply({terraform.root / HOLD: None})
+    return Release(groups, kept, plan, transaction, warnings)
+
+
+def _check_options(all_options: list[str], given: Sequence[str]) -> None:
+    hiding = (
+        "target",
+        "exclude",
+        "target-file",
+        "exclude-file",
+        "refresh",
+        "refresh-only",
+        "destroy",
+    )
+    wrong = [name for name, _ in options(given) if name not in _PLAN_OPTIONS]
+    if wrong := wrong or [name for name, _ in options(all_options) if name in hiding]:
+        detail = (
+            f"release needs a whole, refreshed plan, so it cannot use -{wrong[0]}, here or in"
+            " TF_CLI_ARGS_plan. It takes -var, -var-file and -parallelism."
+        )
+        raise Refusal(Problem("Invalid option", detail))
+
+
+def _unmarked_spec(terraform: Terraform) -> Changes:
+    path = terraform.root / SPEC
+    if path.exists() and (changes := differing({path: marks.stripped(path)})):
+        return changes
+    detail = (
+        f'{SPEC} has nothing marked "adopted", and release undoes only what `fleetkeel adopt`'
+        " wrote. To give back a group that you moved yourself, remove its provider = fleetkeel."
+    )
+    if (terraform.root / HOLD).exists():
+        detail = "An earlier release was killed half-way. Run `fleetkeel adopt`, then this again."
+    raise Refusal(Problem("Nothing to release", detail))
+
+
+def _provider_still_used(configuration: Configuration) -> bool:
+    rules = spec.load(configuration.terraform.root) or []
+    asked = (ProviderName.at(rule.provider.value).name for rule in rules if rule.provider)
+    calls = configuration.calls.values()
+    return FLEETKEEL in asked or any(uses_fleetkeel(call.module) for call in calls)
+
+
+def _unmarked_providers(configuration: Configuration) -> Changes:
+    folders = {call.module.folder for call in configuration.calls.values()}
+    paths = [each / PROVIDERS for each in folders if not configuration.is_downloaded(each)]
+    return {path: marks.stripped(path) for path in paths if path.exists()}
+
+
+def _trial_plan(terraform: Terraform, arguments: Sequence[str]) -> dict[str, object]:
+    # A saved plan holds secrets, so it goes in a private folder. It writes no state, so an
+    # interrupt should not be able to leave a lock behind.
+    with TemporaryDirectory(prefix="fleetkeel-") as folder:
+        saved = str(Path(folder) / "plan")
+        ours = ["-no-color", "-input=false", "-lock=false", "-var=fleetkeel_release=true"]
+        terraform.output("plan", *arguments, *ours, f"-out={saved}")
+        variables = only(arguments, ("var", "var-file")) if terraform.is_tofu else []
+        return dict(json.loads(terraform.output("show", "-json", "-no-color", *variables, saved)))
+
+
+def _judge(lost: dict[str, list[str]], force: bool) -> list[Problem]:
+    if not lost:
+        return []
+    summary = "hashicorp/aws would take something away"
+    listing = "\n".join(
+        line
+        for address, items in lost.items()
+        for line in [f"{address}:", *(f"  - {item}" for item in items)]
+    )
+    if force:
+        return [warning(summary, f"The next apply will do this.\n{listing}")]
+    detail = (
+        f"{listing}\nNothing was changed. Put the live values in the configuration, or add those"
+        f" arguments to ignore_changes in {SPEC}, or accept the loss with --force."
+    )
+    raise Refusal(Problem(summary, detail))

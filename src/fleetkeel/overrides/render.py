@@ -1,0 +1,72 @@
+"""The text of the override file that each module's folder needs."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from fleetkeel.core.problems import Problem, Refusal
+from fleetkeel.overrides import layout
+from fleetkeel.overrides.configuration import Call
+from fleetkeel.overrides.files import shown
+from fleetkeel.overrides.modules import Requirement
+from fleetkeel.overrides.resolve import Outcome, Resolution
+from fleetkeel.overrides.strings import quote
+from fleetkeel.overrides.wiring import Plumbing
+
+# A stale override can fail before the guard is reached. Terraform then quotes the line at fault.
+_HINT = "# If Terraform stops here, run `fleetkeel init`."
+
+
+def bodies(resolution: Resolution) -> dict[Path, str]:
+    """By folder, for every module of the configuration. Empty where nothing is overridden."""
+    outcomes = defaultdict(list)
+    for outcome in resolution.outcomes:
+        outcomes[outcome.target.call].append(outcome)
+    texts: dict[Path, tuple[Call, str]] = {}
+    for call in resolution.configuration.calls.values():
+        blocks = _plumbing(resolution.wiring.plumbing[call])
+        text = "\n\n".join([*blocks, *map(_resource, outcomes[call])])
+        first, first_text = texts.setdefault(call.module.folder, (call, text))
+        if text != first_text:
+            detail = (
+                f"{first} and {call} both use {shown(call.module.folder)}, so one override file"
+                " serves both, but fleetkeel.hcl asks for different things. Ask the same of both,"
+                " or give one its own copy of the module."
+            )
+            raise Refusal(Problem("Calls share a folder", detail))
+    return {folder: text for folder, (_, text) in texts.items()}
+
+
+def _plumbing(plumbing: Plumbing) -> list[str]:
+    blocks = []
+    if plumbing.requirements:
+        entries = [
+            (name, _requirement(each)) for name, each in sorted(plumbing.requirements.items())
+        ]
+        blocks.append(
+            layout.block("terraform", [], [layout.block("required_providers", [], entries)])
+        )
+    for name, passed in sorted(plumbing.passed.items()):
+        width = max(len(str(outer)) for outer in passed.values())
+        pairs = [(str(inner), f"{outer!s:{width}} {_HINT}") for inner, outer in passed.items()]
+        blocks.append(layout.block("module", [name], [("providers", layout.mapping(pairs))], _HINT))
+    return blocks
+
+
+def _requirement(requirement: Requirement) -> str:
+    texts = {"source": requirement.source, "version": requirement.version}
+    pairs = [(name, quote(text)) for name, text in texts.items() if text]
+    if requirement.aliases:
+        pairs.append(("configuration_aliases", f"[{', '.join(map(str, requirement.aliases))}]"))
+    return layout.mapping(pairs)
+
+
+def _resource(outcome: Outcome) -> str:
+    items: list[layout.Item] = [("provider", str(outcome.provider))] if outcome.provider else []
+    items += [*outcome.arguments.items(), *outcome.blocks.values()]
+    lifecycle = dict(outcome.flags)
+    if outcome.ignoring:
+        lifecycle["ignore_changes"] = outcome.ignoring.expression
+    if lifecycle:
+        items.append(layout.block("lifecycle", [], lifecycle.items()))
+    resource = outcome.target.resource
+    return layout.block("resource", [resource.type, resource.name], items, _HINT)

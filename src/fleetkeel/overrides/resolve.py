@@ -1,0 +1,182 @@
+"""Works out what each resource ends up with, from the rules that address it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from fleetkeel.core.problems import Problem, Refusal, suggest
+from fleetkeel.overrides import hcl, layout
+from fleetkeel.overrides.configuration import Configuration
+from fleetkeel.overrides.expressions import referenced
+from fleetkeel.overrides.ignoring import Ignoring, Request, merge
+from fleetkeel.overrides.references import FLEETKEEL, ProviderName
+from fleetkeel.overrides.schemas import Kind, Schemas
+from fleetkeel.overrides.shapes import Shape
+from fleetkeel.overrides.spec import Rule
+from fleetkeel.overrides.targets import Target, can_serve, find
+from fleetkeel.overrides.wiring import Wiring
+
+_ALWAYS_IN_SCOPE = ("data", "ephemeral", "path", "terraform", "tofu")
+
+
+@dataclass
+class Outcome:
+    """What the override of one resource says."""
+
+    target: Target
+    provider: ProviderName | None = None
+    source: str = ""
+    """Of the provider that will serve the resource."""
+    arguments: dict[str, str] = field(default_factory=dict)
+    blocks: dict[str, str] = field(default_factory=dict)
+    flags: dict[str, str] = field(default_factory=dict)
+    ignoring: Ignoring | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return self.source, self.target.resource.type
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.provider or self.arguments or self.blocks or self.flags or self.ignoring)
+
+
+class Resolution:
+    """Without schemas it settles providers only, which is enough for `init` to install them."""
+
+    def __init__(
+        self, configuration: Configuration, rules: list[Rule], schemas: Schemas | None
+    ) -> None:
+        self.configuration = configuration
+        self.rules = rules
+        self.wiring = Wiring(configuration)
+        self._warnings: list[Problem] = []
+        # Under a wildcard, a setting is at fault only if it suits none of the resources.
+        self._faults: dict[tuple[int, str], list[Problem | None]] = defaultdict(list)
+        outcomes = [self._with_provider(target) for target in find(configuration, rules)]
+        if schemas is not None:
+            self._add_settings(outcomes, schemas)
+        if faults := [each[0] for each in self._faults.values() if each[0] and all(each)]:
+            raise Refusal(*faults)
+        self.outcomes = [outcome for outcome in outcomes if not outcome.is_empty]
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return list(dict.fromkeys([*self.wiring.warnings, *self._warnings]))
+
+    def _suits(self, span: hcl.Span, fault: str | None, entry: str = "") -> bool:
+        faults = self._faults[span.start, entry]
+        first = faults[0] if faults else None
+        faults.append(first or span.problem("Unknown name", fault) if fault else None)
+        return not fault
+
+    def _with_provider(self, target: Target) -> Outcome:
+        offers = []
+        for rule in target.rules:
+            if rule.provider:
+                name, span = ProviderName.at(rule.provider.value), rule.provider.span
+                named = "*" not in rule.type and name.name != FLEETKEEL
+                fault = f"provider {name.name} does not serve {target.resource.type}."
+                if self._suits(span, None if named or can_serve(name, target.resource) else fault):
+                    offers.append((rule, span, str(name)))
+        if not (chosen := target.winner("provider", offers)):
+            own = target.resource.provider
+            ours = own.name == FLEETKEEL
+            source = self.wiring.source_of(own) if ours else target.call.module.source_of(own.name)
+            return Outcome(target, None, source)
+        where = next(span for _, span, name in offers if name == chosen)
+        wanted = ProviderName.parse(chosen, where)
+        provider = self.wiring.connect(target, wanted, where)
+        return Outcome(target, provider, self.wiring.source_of(wanted))
+
+    def _add_settings(self, outcomes: list[Outcome], schemas: Schemas) -> None:
+        shapes = schemas.shapes({each.kind for each in outcomes if _needs_schema(each)})
+        for outcome in outcomes:
+            self._add_flags(outcome)
+            if not _needs_schema(outcome):
+                continue
+            if (shape := shapes[outcome.kind]) is None:
+                detail = f"{outcome.source} does not serve {outcome.target.address}."
+                raise outcome.target.rules[0].span.refusal("Unknown name", detail)
+            self._add_arguments(outcome, shape)
+            requests = list(self._requests(outcome.target, shape))
+            outcome.ignoring = merge(outcome.target, requests, shape, self._warnings)
+
+    def _add_flags(self, outcome: Outcome) -> None:
+        offers = defaultdict(list)
+        for rule in outcome.target.rules:
+            for flag in rule.flags:
+                offers[flag.name].append((rule, flag.span, flag.value.text))
+        for name in sorted(offers):
+            outcome.flags[name] = outcome.target.winner(name, offers[name]) or ""
+        if outcome.flags.get("create_before_destroy") == "false":
+            detail = (
+                "Terraform turns create_before_destroy back on for anything that a resource with"
+                " create_before_destroy depends on. Check the order in the plan."
+            )
+            span = next(at for _, at, value in offers["create_before_destroy"] if value == "false")
+            self._warnings.append(span.problem("Override may not hold", detail, warning=True))
+
+    def _requests(self, target: Target, shape: Shape) -> Iterator[Request]:
+        for rule in target.rules:
+            for attribute, traversal in rule.changes:
+                fault = shape.path_fault(traversal, target.resource.type)
+                if self._suits(attribute.span, fault, traversal.text):
+                    yield Request(rule, attribute, traversal)
+
+    def _add_arguments(self, outcome: Outcome, shape: Shape) -> None:
+        target, offers = outcome.target, defaultdict(list)
+        for rule in target.rules:
+            texts, spans = defaultdict(list), {}
+            for item in rule.arguments:
+                if self._suits(item.span, shape.setting_fault(item, target.resource.type)):
+                    _check_references(item, target)
+                    name = item.kind
+                    source = item.span if isinstance(item, hcl.Block) else item.value
+                    texts[name].append(layout.copied(source))
+                    spans[name] = item.span
+                    if isinstance(item, hcl.Block) and name in target.resource.items:
+                        self._check_replacement(target, name, item.span, shape.fields[name])
+            for name, parts in texts.items():
+                offers[name].append((rule, spans[name], "\n\n".join(parts)))
+        for name in sorted(offers):
+            settings = outcome.blocks if shape.fields[name].is_block else outcome.arguments
+            settings[name] = target.winner(name, offers[name]) or ""
+
+    def _check_replacement(self, target: Target, name: str, span: hcl.Span, shape: Shape) -> None:
+        if shape.repeats:
+            detail = (
+                f"an override file cannot add to the {name} blocks of {target.address}: it would"
+                " drop every one that the module writes. Use the module's own input for them."
+            )
+            raise span.refusal("Cannot be overridden", detail)
+        detail = f"this replaces the whole {name} block of {target.address}; nothing is merged."
+        self._warnings.append(span.problem("Block replaced", detail, warning=True))
+
+
+def _needs_schema(outcome: Outcome) -> bool:
+    is_foreign = outcome.provider is not None and outcome.provider.name != FLEETKEEL
+    return is_foreign or any(rule.changes or rule.arguments for rule in outcome.target.rules)
+
+
+def _check_references(item: hcl.Attribute | hcl.Block, target: Target) -> None:
+    known = target.call.module.names
+    in_scope = {*_ALWAYS_IN_SCOPE, *_iterators(item)}
+    in_scope |= {"each"} if "for_each" in target.resource.items else set()
+    in_scope |= {"count"} if "count" in target.resource.items else set()
+    for reference in referenced(item.span):
+        if reference not in known and reference.partition(".")[0] not in in_scope:
+            detail = (
+                f"{reference} is not declared in {target.call}, where this value is evaluated."
+                f" Quote text, and write $${{ for the text ${{. {suggest(reference, known)}"
+            )
+            raise item.span.refusal("Unknown name", detail)
+
+
+def _iterators(item: hcl.Attribute | hcl.Block) -> Iterator[str]:
+    if isinstance(item, hcl.Block):
+        if item.name == "dynamic":
+            iterator = item.attributes.get("iterator")
+            yield iterator.value.text if iterator else item.kind
+        for inner in item.items:
+            yield from _iterators(inner)

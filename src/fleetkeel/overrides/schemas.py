@@ -1,0 +1,114 @@
+"""Asks the installed providers for their schemas, and remembers the answers."""
+
+import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fleetkeel import __version__
+from fleetkeel.core.problems import Problem, Refusal
+from fleetkeel.overrides import hcl
+from fleetkeel.overrides.files import Changes, read
+from fleetkeel.overrides.formats import LOCK
+from fleetkeel.overrides.modules import Declaration
+from fleetkeel.overrides.references import FLEETKEEL_SOURCE
+from fleetkeel.overrides.shapes import Shape
+from fleetkeel.overrides.terraform import Terraform
+
+Kind = tuple[str, str]
+"""A provider's source and one of its resource types."""
+Installer = Callable[[Path], object]
+"""Puts the Fleetkeel provider in a mirror."""
+
+_BUILT_IN = "terraform.io/builtin/terraform"
+
+
+class ProvidersMissing(Refusal):
+    """`init` can put this right."""
+
+
+class Schemas:
+    def __init__(self, terraform: Terraform) -> None:
+        self._terraform = terraform
+        self._path = terraform.data_dir / "fleetkeel" / "schemas.json"
+        # Starting hashicorp/aws takes seconds. Keys hold our version, so no format can go stale.
+        self._known: dict[str, Any] = {}
+        with suppress(OSError, ValueError, TypeError):
+            self._known = dict(json.loads(self._path.read_bytes()))
+        self._used: dict[str, Any] = {}
+
+    def shapes(self, kinds: Iterable[Kind]) -> dict[Kind, Shape | None]:
+        """None where the provider has no such type."""
+        locked = self._locked()
+        keys = {kind: self._key(kind, locked) for kind in kinds}
+        if missing := [kind for kind, key in keys.items() if key not in self._known]:
+            answer = self._ask({self._address(source) for source, _ in missing}, locked)
+            for source, type in missing:
+                schema = answer[self._address(source)].get("resource_schemas", {}).get(type)
+                self._known[keys[source, type]] = schema and schema["block"]
+        self._used = {key: self._known[key] for key in keys.values()}
+        return {
+            kind: Shape.of_block(self._used[key]) if self._used[key] else None
+            for kind, key in keys.items()
+        }
+
+    def remembered(self) -> Changes:
+        return {self._path: json.dumps(self._used, sort_keys=True) if self._used else None}
+
+    def _address(self, source: str) -> str:
+        host = "registry.opentofu.org" if self._terraform.is_tofu else "registry.terraform.io"
+        return source if source.count("/") > 1 else f"{host}/{source}"
+
+    def _locked(self) -> dict[str, hcl.Block]:
+        path = self._terraform.root / LOCK
+        blocks = hcl.outline(path, read(path)).blocks("provider") if path.exists() else []
+        return {"".join(block.labels): block for block in blocks}
+
+    def _key(self, kind: Kind, locked: dict[str, hcl.Block]) -> str:
+        address = self._address(kind[0])
+        if address == _BUILT_IN:
+            version = self._terraform.version
+        elif address in locked:
+            version = Declaration([locked[address]]).text("version")
+        else:
+            raise _missing(f"{address} is not in {LOCK}.")
+        return f"{address} {version} {kind[1]} {__version__}"
+
+    def _ask(self, addresses: set[str], locked: dict[str, hcl.Block]) -> dict[str, Any]:
+        """In a folder of its own, so that it needs no backend and starts no other provider."""
+        with self._terraform.scratch() as scratch:
+            _require(scratch, addresses)
+            entries = [locked[each].span.text + "\n" for each in addresses - {_BUILT_IN}]
+            (scratch.root / LOCK).write_text("".join(entries), encoding="utf-8")
+            scratch.data_dir.mkdir()
+            (scratch.data_dir / "providers").symlink_to(self._terraform.data_dir / "providers")
+            try:
+                return _schemas(scratch)
+            except Refusal as refusal:
+                raise _missing(refusal.problems[0].detail + "\n") from refusal
+
+
+def provider_settings(terraform: Terraform, install: Installer) -> Shape:
+    """What a `provider "fleetkeel"` block takes. The provider need not be installed."""
+    with terraform.scratch() as scratch:
+        install(scratch.root / "mirror")
+        _require(scratch, {FLEETKEEL_SOURCE})
+        scratch.output("init", "-no-color", "-plugin-dir=mirror")
+        return Shape.of_block(_schemas(scratch)[FLEETKEEL_SOURCE]["provider"]["block"])
+
+
+def _require(scratch: Terraform, addresses: set[str]) -> None:
+    required = {f"p{index}": {"source": each} for index, each in enumerate(sorted(addresses))}
+    text = json.dumps({"terraform": {"required_providers": required}})
+    (scratch.root / "main.tf.json").write_text(text, encoding="utf-8")
+
+
+def _schemas(scratch: Terraform) -> dict[str, Any]:
+    output = scratch.output("providers", "schema", "-json", "-no-color")
+    return dict(json.loads(output)["provider_schemas"])
+
+
+def _missing(reason: str) -> ProvidersMissing:
+    detail = f"{reason} Names are checked against the provider's schema. Run `fleetkeel init`."
+    return ProvidersMissing(Problem("Providers not installed", detail))

@@ -1,0 +1,95 @@
+"""Checks names against a schema, since Terraform ignores a misspelt one in an override file."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from fleetkeel.core.problems import suggest
+from fleetkeel.overrides import hcl
+from fleetkeel.overrides.references import Traversal
+
+
+@dataclass(frozen=True)
+class Shape:
+    """An attribute or block of `providers schema -json`, reduced to how its parts are named."""
+
+    kind: str
+    """object, list, set, map, dynamic, or a primitive type."""
+    fields: dict[str, "Shape"] = field(default_factory=dict)
+    element: "Shape | None" = None
+    is_block: bool = False
+    repeats: bool = False
+    settable: bool = True
+
+    @staticmethod
+    def of_block(block: dict[str, Any]) -> "Shape":
+        fields = {name: _attribute(each) for name, each in block.get("attributes", {}).items()}
+        for name, each in block.get("block_types", {}).items():
+            shape = _nested(each["nesting_mode"], Shape.of_block(each.get("block", {})))
+            repeats = shape.element is not None and each.get("max_items") != 1
+            fields[name] = replace(shape, is_block=True, repeats=repeats)
+        return Shape("object", fields)
+
+    @property
+    def body(self) -> "Shape":
+        """What goes between the braces of this block."""
+        return self.element or self
+
+    def path_fault(self, traversal: Traversal, subject: str) -> str | None:
+        """Why this is not a valid entry of `ignore_changes`."""
+        shape = self
+        for step in traversal.steps:
+            if shape.kind == "dynamic":
+                break
+            if shape.kind == "object":
+                if step not in shape.fields:
+                    return shape._unknown(str(step), subject)
+                shape = shape.fields[str(step)]
+            elif shape.kind == "set":
+                return f"{subject} is a set, whose entries Terraform cannot name. Give it whole."
+            elif shape.element is None:
+                return f"{subject} is a {shape.kind}, which has no parts. Give it whole."
+            elif shape.kind == "list" and not isinstance(step, int):
+                return f"{subject} is a list. Give an index first, as in [0].{step}."
+            else:
+                shape = shape.element
+            subject += f"[{step}]" if isinstance(step, int) else f".{step}"
+        return None
+
+    def setting_fault(self, item: hcl.Attribute | hcl.Block, subject: str) -> str | None:
+        """Why this argument or block cannot be set."""
+        name = item.kind
+        if name not in self.fields:
+            return self._unknown(name, subject)
+        shape, subject = self.fields[name], f"{subject}.{name}"
+        if not shape.settable:
+            return f"{subject} is decided by the provider and cannot be set."
+        if isinstance(item, hcl.Attribute):
+            return f"{subject} is a block. Write {name} {{ ... }}." if shape.is_block else None
+        if not shape.is_block:
+            return f"{subject} is an argument. Write {name} = ..."
+        bodies = item.blocks("content") if item.name == "dynamic" else [item]
+        faults = (shape.body.setting_fault(each, subject) for body in bodies for each in body.items)
+        return next(filter(None, faults), None)
+
+    def _unknown(self, name: str, subject: str) -> str:
+        return f'{subject} has no "{name}". {suggest(name, self.fields)}'
+
+
+def _attribute(attribute: dict[str, Any]) -> Shape:
+    if nested := attribute.get("nested_type"):
+        shape = _nested(nested["nesting_mode"], Shape.of_block(nested))
+    else:
+        shape = _typed(attribute["type"])
+    return replace(shape, settable=bool(attribute.get("optional") or attribute.get("required")))
+
+
+def _nested(mode: str, body: Shape) -> Shape:
+    return Shape(mode, element=body) if mode in ("list", "set", "map") else body
+
+
+def _typed(type: Any) -> Shape:
+    if isinstance(type, str):
+        return Shape(type)
+    if type[0] == "object":
+        return Shape("object", {name: _typed(each) for name, each in type[1].items()})
+    return Shape("dynamic") if type[0] == "tuple" else Shape(type[0], element=_typed(type[1]))

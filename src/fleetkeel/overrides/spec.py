@@ -1,0 +1,165 @@
+"""Reads fleetkeel.hcl into rules, and refuses what no override file could express."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from fleetkeel.core.problems import Refusal, suggest
+from fleetkeel.overrides import hcl, marks
+from fleetkeel.overrides.expressions import check_syntax
+from fleetkeel.overrides.files import MEBIBYTE, read
+from fleetkeel.overrides.formats import SPEC
+from fleetkeel.overrides.modules import traversals
+from fleetkeel.overrides.references import ProviderName, Traversal
+
+SIZE_LIMIT = MEBIBYTE
+
+_FLAGS = ("prevent_destroy", "create_before_destroy")
+_LISTS = ("ignore_changes", "heed_changes")
+_DROPPED = "Terraform drops it from an override file without a word"
+_REJECTED = "Terraform does not allow it in an override file"
+_READDRESSES = "it would change the resource's address, and so destroy it"
+_PROVISIONS = "it would replace all of the module's own provisioning"
+_INEXPRESSIBLE = {
+    "replace_triggered_by": _DROPPED,
+    "action_trigger": "it is not merged with the module's own triggers",
+    "enabled": "OpenTofu drops it from an override file without a word",
+    "precondition": _REJECTED,
+    "postcondition": _REJECTED,
+    "depends_on": _REJECTED,
+    "count": _READDRESSES,
+    "for_each": _READDRESSES,
+    "provisioner": _PROVISIONS,
+    "connection": _PROVISIONS,
+}
+
+
+@dataclass(eq=False)
+class Rule:
+    """One `resource` block of the spec. Its module, type and name are patterns."""
+
+    module: str
+    """Empty for the root module."""
+    type: str
+    name: str
+    span: hcl.Span
+    module_span: hcl.Span
+    provider: hcl.Attribute | None = None
+    flags: list[hcl.Attribute] = field(default_factory=list)
+    changes: list[tuple[hcl.Attribute, Traversal]] = field(default_factory=list)
+    """Each entry of `ignore_changes` and `heed_changes`."""
+    arguments: list[hcl.Attribute | hcl.Block] = field(default_factory=list)
+
+    @property
+    def precision(self) -> int:
+        return sum("*" not in pattern for pattern in (self.module, self.type, self.name))
+
+    @property
+    def is_exact(self) -> bool:
+        return "*" not in self.module + self.type + self.name
+
+    def covers_module(self, key: str) -> bool:
+        return bool(key) == bool(self.module) and fnmatchcase(key, self.module)
+
+    def covers_resource(self, type: str, name: str) -> bool:
+        return fnmatchcase(type, self.type) and fnmatchcase(name, self.name)
+
+
+def load(root: Path) -> list[Rule] | None:
+    """None if the configuration has no spec."""
+    path = root / SPEC
+    return parse(path, read(path, SIZE_LIMIT)) if path.exists() else None
+
+
+def parse(path: Path, text: str) -> list[Rule]:
+    marks.check_format(path, text)
+    file = hcl.outline(path, text)
+    try:
+        rules = list(_rules(file, ""))
+        check_syntax(file.span)
+    except RecursionError:
+        raise file.span.refusal("Syntax error", "blocks are nested hundreds deep.") from None
+    return rules
+
+
+def _rules(parent: hcl.Block, module: str) -> Iterator[Rule]:
+    for item in parent.items:
+        if not isinstance(item, hcl.Block) or item.name not in ("module", "resource"):
+            hint = suggest(item.name, ["module", "resource"]) if isinstance(item, hcl.Block) else ""
+            raise _invalid(
+                item, f"only module and resource blocks go here, not {item.name}. {hint}"
+            )
+        if item.name == "resource":
+            type, name = _patterns(item, 'resource "TYPE" "NAME"')
+            yield _filled(Rule(module, type, name, item.span, parent.span), item)
+        elif not item.items:
+            raise _invalid(item, "this block overrides nothing. Put a resource block in it.")
+        else:
+            (name,) = _patterns(item, 'module "NAME.NAME"')
+            yield from _rules(item, f"{module}.{name}" if module else name)
+
+
+def _patterns(block: hcl.Block, form: str) -> tuple[str, ...]:
+    if len(block.labels) != form.count(" ") or not all(block.labels):
+        raise _invalid(block, f"write this as {form} {{ ... }}.")
+    for label in block.labels:
+        if "[" in label:
+            detail = (
+                f"{label} names one instance, but all instances of a count or for_each share one"
+                " source file. Drop the index. To treat one group differently, give it"
+                " fleetkeel:SETTING tags."
+            )
+            raise block.span.refusal("Cannot be overridden", detail)
+        if re.search(r"[?\s]", label):
+            raise _invalid(block, f'"{label}" is not an address. Use names, dots and *.')
+    return block.labels
+
+
+def _filled(rule: Rule, block: hcl.Block) -> Rule:
+    for item in _settings(block):
+        if item.name == "lifecycle":
+            if not isinstance(item, hcl.Block) or item.labels:
+                raise _invalid(item, "write this as lifecycle { ... }.")
+            for setting in _settings(item):
+                _add_lifecycle(rule, setting)
+        elif item.name in _FLAGS + _LISTS:
+            raise _invalid(item, f"{item.name} belongs in a lifecycle block.")
+        elif item.name == "provider" and isinstance(item, hcl.Attribute):
+            if ProviderName.at(item.value).index:
+                raise _invalid(item, "name a provider configuration without an index.")
+            rule.provider = item
+        else:
+            rule.arguments.append(item)
+    return rule
+
+
+def _add_lifecycle(rule: Rule, setting: hcl.Attribute | hcl.Block) -> None:
+    if setting.name not in _FLAGS + _LISTS:
+        hint = suggest(setting.name, _FLAGS + _LISTS)
+        raise _invalid(setting, f"{setting.name} is not a lifecycle setting. {hint}")
+    if isinstance(setting, hcl.Block):
+        raise _invalid(setting, f"write this as {setting.name} = ...")
+    if setting.name in _LISTS:
+        rule.changes += [(setting, traversal) for traversal in traversals(setting)]
+    elif setting.value.text in ("true", "false"):
+        rule.flags.append(setting)
+    else:
+        detail = f"{setting.name} must be true or false: Terraform takes no expression there."
+        raise _invalid(setting, detail)
+
+
+def _settings(block: hcl.Block) -> Iterator[hcl.Attribute | hcl.Block]:
+    for item in block.items:
+        if reason := _INEXPRESSIBLE.get(item.name):
+            detail = f"{item.name} cannot be overridden: {reason}. Remove it."
+            raise item.span.refusal("Cannot be overridden", detail)
+        if isinstance(item, hcl.Attribute) and block.attributes[item.name] is not item:
+            line = block.attributes[item.name].span.line
+            raise _invalid(item, f"{item.name} is set again on line {line}. Keep one.")
+        yield item
+
+
+def _invalid(item: hcl.Attribute | hcl.Block, detail: str) -> Refusal:
+    return item.span.refusal("Invalid override", detail)

@@ -1,0 +1,102 @@
+"""Brings the generated files into line with the spec."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from fleetkeel.core.problems import Problem, warning
+from fleetkeel.overrides import guard, hcl, placement, render, spec
+from fleetkeel.overrides.configuration import Configuration, installed_modules
+from fleetkeel.overrides.files import Changes, Transaction, differing, shown
+from fleetkeel.overrides.formats import OVERRIDE_SUFFIX, read_generated
+from fleetkeel.overrides.modules import Resource
+from fleetkeel.overrides.references import FLEETKEEL, FLEETKEEL_SOURCE, GROUP
+from fleetkeel.overrides.resolve import Outcome, Resolution
+from fleetkeel.overrides.schemas import Schemas
+from fleetkeel.overrides.terraform import Terraform
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `sync` would do. Making one changes no file."""
+
+    resolution: Resolution
+    changes: Changes
+    """Only the files that are not yet as they should be."""
+    cache: Changes
+    warnings: list[Problem]
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return self.resolution.outcomes
+
+    @property
+    def needs_provider(self) -> bool:
+        plumbing = self.resolution.wiring.plumbing
+        return any(
+            each.source == FLEETKEEL_SOURCE
+            for call in self.resolution.configuration.calls.values()
+            for each in [*plumbing[call].requirements.values(), *call.module.requirements.values()]
+        )
+
+    def is_in_local_module(self, path: Path) -> bool:
+        configuration = self.resolution.configuration
+        elsewhere = path.parent != configuration.terraform.root
+        downloaded = configuration.is_downloaded(path)
+        return path.name.endswith(OVERRIDE_SUFFIX) and elsewhere and not downloaded
+
+
+def plan(terraform: Terraform, *, provisional: bool = False) -> Plan:
+    """A provisional plan only names providers. It leaves no receipt, so the guard stays shut."""
+    rules = spec.load(terraform.root)
+    configuration = Configuration(terraform)
+    schemas = Schemas(terraform)
+    resolution = Resolution(configuration, rules or [], None if provisional else schemas)
+    overrides = placement.place(configuration, render.bodies(resolution), known_folders(terraform))
+    warnings = [*resolution.warnings, *_groups_given_back(resolution)]
+    if rules is None:
+        guarding = guard.removal(terraform)
+    elif provisional:
+        guarding = guard.shut(terraform)
+    else:
+        guarding = guard.files(resolution, overrides)
+        warnings += guard.warnings(terraform)
+    cache = {} if provisional else schemas.remembered()
+    # The guard goes in first and comes out last, in case we are killed half-way.
+    changes = {**overrides, **guarding} if rules is None else {**guarding, **overrides}
+    return Plan(resolution, differing(changes), cache, warnings)
+
+
+def sync(terraform: Terraform) -> Plan:
+    made = plan(terraform)
+    with Transaction() as transaction:
+        transaction.apply({**made.changes, **made.cache})
+    return made
+
+
+def known_folders(terraform: Terraform) -> set[Path]:
+    """Wherever an override file of ours may be."""
+    installed = (terraform.root / each["Dir"] for each in installed_modules(terraform).values())
+    written = (path.parent for path in guard.formerly_written(terraform))
+    return {terraform.root, *(folder.resolve() for folder in installed), *written}
+
+
+def _groups_given_back(resolution: Resolution) -> Iterator[Problem]:
+    kept = {
+        (each.target.call.module.folder, each.target.resource.name)
+        for each in resolution.outcomes
+        if each.source == FLEETKEEL_SOURCE
+    }
+    for call in resolution.configuration.calls.values():
+        for path in placement.generated_files(call.module.folder):
+            for block in hcl.outline(path, read_generated(path)).blocks("resource"):
+                was = Resource([block])
+                if was.type != GROUP or was.provider.name != FLEETKEEL:
+                    continue
+                if block.labels in call.module.resources and (path.parent, was.name) not in kept:
+                    detail = (
+                        f"{call.address(was)} is no longer Fleetkeel's in {shown(path)}."
+                        " hashicorp/aws may pull its size back and remove others' tags and"
+                        " attachments, so read the next plan."
+                    )
+                    yield warning("Group given back", detail)

@@ -1,0 +1,110 @@
+import shutil
+
+import pytest
+
+from devtools import toolchain
+from fleetkeel.overrides.sync import sync
+from tests.overrides.helpers import (
+    OVERRIDE,
+    assert_guard_stops,
+    rule,
+    terraform_of,
+    with_database,
+    workspace,
+)
+
+SPEC = rule("database*", "terraform_data.*", "ignore_changes = [input]")
+
+
+def test_a_colleague_with_a_fresh_checkout_is_stopped_whatever_they_run(database):
+    database.write(SPEC, "fleetkeel.hcl")
+    database.fleetkeel("init")
+    database.apply()
+    database.run("plan", "-destroy", "-out=saved")
+    shutil.rmtree(database.path / ".terraform")
+    database.init()
+
+    assert_guard_stops(database.plan())
+    assert_guard_stops(database.plan("-target=module.database"))
+    assert_guard_stops(database.plan("-refresh-only"))
+    assert_guard_stops(database.plan("-var=fleetkeel_guard=false"))
+    assert_guard_stops(database.apply(check=False))
+    assert_guard_stops(database.destroy(check=False))
+    assert len(database.resources()) == 3
+
+    database.fleetkeel("sync")
+    assert "3 destroyed" in database.run("apply", "saved").text
+
+
+def test_whatever_makes_the_overrides_stale_stops_a_plan_until_they_are_synced(database):
+    def edit(name, old, new):
+        text = (database.path / name).read_text()
+        assert old in text
+        database.write(text.replace(old, new), name)
+
+    def add_module():
+        database.write('module "database2" { source = "./own" }', "second.tf")
+        database.write(rule("", "terraform_data.a", "ignore_changes = [id]"), "own/main.tf")
+        database.init()
+
+    database.write(SPEC, "fleetkeel.hcl")
+    database.fleetkeel("init")
+    for spoil in [
+        lambda: edit("fleetkeel.hcl", "[input]", "[triggers_replace]"),
+        lambda: edit(f".terraform/modules/database/{OVERRIDE}", "input.size, ", ""),
+        lambda: database.run("init", "-upgrade"),
+        add_module,
+        lambda: edit("own/main.tf", "[id]", "[id, input]"),
+        lambda: database.write('resource "terraform_data" "b" {}', "own/more.tf"),
+        lambda: database.write(rule("", "terraform_data.b"), "own/zzz_override.tf"),
+        lambda: (database.path / "fleetkeel.hcl").unlink(),
+    ]:
+        spoil()
+        assert_guard_stops(database.plan())
+        assert sync(terraform_of(database)).changes
+        assert database.plan().code == 2
+
+
+def test_everyday_edits_and_a_plain_init_need_no_sync(work):
+    resource = rule("", "terraform_data.a", "ignore_changes = [id]", "input = 1")
+    work.write(resource)
+    work.write(rule("", "terraform_data.a", "ignore_changes = [triggers_replace]"), "fleetkeel.hcl")
+    work.fleetkeel("init")
+    work.write(resource.replace("1", "2") + 'resource "null_resource" "b" {}\n')
+    work.write('output "o" { value = 1 }', "outputs.tf")
+    (work.path / ".#main.tf").symlink_to("an editor's lock")
+    work.init()
+    assert work.plan().code == 2
+    work.fleetkeel("sync", "--check")
+
+
+def test_the_guard_follows_the_data_directory(database):
+    database.write(SPEC, "fleetkeel.hcl")
+    database.environment["TF_DATA_DIR"] = str(database.home / "data dir")
+    database.fleetkeel("init")
+    assert (database.home / "data dir/modules/database" / OVERRIDE).exists()
+    assert not (database.path / ".terraform").exists()
+    assert database.plan().code == 2
+
+    del database.environment["TF_DATA_DIR"]
+    database.init()
+    assert_guard_stops(database.plan())
+    assert "Several data directories" in database.fleetkeel("sync").text
+    assert database.plan().code == 2
+
+    database.environment["TF_DATA_DIR"] = "../data dir"
+    database.run("get", "-update")
+    assert_guard_stops(database.plan())
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("release", [("terraform", "1.5.7"), ("tofu", "1.9.1")], ids=" ".join)
+def test_the_guard_works_on_the_oldest_supported_releases(tmp_path, release):
+    work = with_database(workspace(tmp_path, toolchain.program(*release)))
+    work.write(SPEC + rule("database.replica", "*.*", "ignore_changes = all"), "fleetkeel.hcl")
+    work.fleetkeel("init")
+    work.apply()
+    assert work.plan("-var=settings={ size = 7 }").code == 0
+    work.run("init", "-upgrade")
+    assert_guard_stops(work.plan())
+    assert_guard_stops(work.destroy(check=False))
