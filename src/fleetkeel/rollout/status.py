@@ -1,0 +1,117 @@
+"""Why a group is or is not ready."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from fleetkeel.aws import reads
+from fleetkeel.aws.region import Region
+from fleetkeel.core import marks, readiness
+from fleetkeel.core.group import FailedLaunch, Group, Refresh
+from fleetkeel.core.problems import Refusal
+from fleetkeel.kube.cluster import Cluster
+from fleetkeel.kube.model import Node
+from fleetkeel.rollout import checks, growing, journal, lease, plan
+
+FAILURE_WINDOW_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Move:
+    kind: str
+    role: str
+    peer: str
+    step: str | None
+    """Only blue's journal has it."""
+    rolling_back: bool
+    target: int | None
+    runner: str | None
+    runner_idle_seconds: float | None
+
+    @property
+    def is_running(self) -> bool:
+        idle = self.runner_idle_seconds
+        return idle is not None and idle < lease.EXPIRY_SECONDS
+
+
+@dataclass(frozen=True)
+class Status:
+    group: Group
+    serving: int
+    reasons: tuple[str, ...]
+    failures: tuple[FailedLaunch, ...] = ()
+    refresh: Refresh | None = None
+    move: Move | None = None
+
+    @property
+    def state(self) -> str:
+        group = self.group
+        if group.deleting:
+            return "deleting"
+        if group.is_shifting:
+            return "moving"
+        if group.is_retired:
+            return "retired"
+        if self.serving < group.desired:
+            return "not ready"
+        return "changing" if self.refresh or _is_changing(group) else "ready"
+
+    @property
+    def successor(self) -> str | None:
+        return self.group.tags.get(marks.RETIRED) or None
+
+
+def survey(aws: Region, names: Sequence[str], cluster: Cluster | None = None) -> list[Status]:
+    """The named groups, or all of them. Of all, only the unsettled ones cost further calls."""
+    if names:
+        found = plan.existing(aws, names)
+        if missing := [name for name in names if name not in found]:
+            raise Refusal(*checks.unknown(aws, missing))
+        groups = [found[name] for name in dict.fromkeys(names)]
+    else:
+        groups = sorted(aws.groups.all(), key=lambda group: group.name)
+    nodes = cluster.nodes() if cluster else None
+    return [_status(aws, group, nodes, closely=bool(names)) for group in groups]
+
+
+def _is_changing(group: Group) -> bool:
+    return any(each.is_starting or each.is_leaving for each in group.instances)
+
+
+def _status(aws: Region, group: Group, nodes: Mapping[str, Node] | None, closely: bool) -> Status:
+    short = readiness.launched_capacity(group) < group.desired
+    closely = (closely or short or _is_changing(group)) and not group.deleting
+    if readiness.hooks_holding(group):
+        group = reads.with_hooks(aws, group)
+    health = reads.target_health(aws, group.attachments) if closely and group.instances else {}
+    # With every group listed, a cluster is not expected to know them all.
+    if nodes is not None and not closely and not checks.has_joined(group, set(nodes)):
+        nodes = None
+    fit = growing.judge(group, health, nodes)
+    since = group.seen_at - FAILURE_WINDOW_SECONDS
+    failures = reads.failed_launches(aws, group.name, since) if closely else []
+    refresh = reads.active_refresh(aws, group.name) if closely else None
+    reasons = [*readiness.hooks_holding(group), *fit.reasons[1:]]
+    move = None
+    try:
+        move = _move(group, aws.clock.now())
+    except Refusal as refusal:
+        reasons += map(str, refusal.problems)
+    return Status(group, fit.capacity, tuple(reasons), tuple(failures), refresh, move)
+
+
+def _move(group: Group, now: float) -> Move | None:
+    if not group.is_shifting or not (entry := journal.read(group)):
+        return None
+    renewals = {runner: lease.last_renewal(each) for runner, each in lease.runners(group).items()}
+    runner = max(renewals, key=renewals.__getitem__, default=None)
+    is_blue = entry.role == journal.BLUE
+    return Move(
+        kind=entry.kind,
+        role=entry.role,
+        peer=entry.peer,
+        step=entry.step if is_blue else None,
+        rolling_back=entry.back,
+        target=entry.target if is_blue else None,
+        runner=runner,
+        runner_idle_seconds=max(0, round(now - renewals[runner])) if runner else None,
+    )
