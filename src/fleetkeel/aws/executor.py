@@ -99,7 +99,7 @@ class Executor:
             case steps.AwaitCapacity():
                 self.warnings += waits.CapacityWait(aws, identity, step, self._since).run()
             case steps.AwaitTargets():
-                waits.for_targets(aws, identity, step, self._since)
+                waits.for_targets(aws, identity, step)
             case steps.AwaitAttachments():
                 waits.for_attachments(aws, name, step)
             case steps.Empty(unprotect, timeout):

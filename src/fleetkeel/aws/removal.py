@@ -22,9 +22,8 @@ def check_may_delete(aws: Region, name: str) -> None:
 
 
 def empty(aws: Region, identity: Identity, *, unprotect: bool, timeout_seconds: float) -> None:
-    name, since = identity.name, None
+    name = identity.name
     for group in waits.watch(aws, identity, timeout_seconds):
-        since = since or group.seen_at
         # On every poll, since a scheduled action may raise the sizes again.
         if group.max_size and not group.deleting:
             aws.autoscaling.update_auto_scaling_group(
@@ -40,7 +39,7 @@ def empty(aws: Region, identity: Identity, *, unprotect: bool, timeout_seconds: 
         Problem(
             "Timed out waiting for instances to leave",
             f"{name} is scaled to zero but still has instances (the deadline is "
-            f"{durations.spell(timeout_seconds)}).\n{waits.diagnosis(aws, group, since or 0)}\n"
+            f"{durations.spell(timeout_seconds)}).\n{waits.diagnosis(aws, group)}\n"
             "Complete or correct what holds them and destroy again, or raise the policy's "
             "`timeout`.",
         )

@@ -10,6 +10,8 @@ from fleetkeel.core.group import FailedLaunch, Group
 from fleetkeel.core.problems import Problem, Refusal, warning
 
 SECONDS_BETWEEN_FAILURE_CHECKS = 5
+# AWS retries failing launches ever more slowly, so the cause of a timeout may predate the apply.
+LOOK_BACK_SECONDS = 3600
 # A read just after our write can still show the group as it was before.
 POLLS_TO_TRUST_A_SURPRISE = 3
 
@@ -27,12 +29,10 @@ def watch(aws: Region, identity: Identity, timeout_seconds: float) -> Iterator[G
         yield observe.require(aws, identity, instances=True)
 
 
-def diagnosis(
-    aws: Region, group: Group, since: float, attachments: Mapping[str, str] | None = None
-) -> str:
+def diagnosis(aws: Region, group: Group, attachments: Mapping[str, str] | None = None) -> str:
     try:
         detailed = reads.with_hooks(aws, group) if readiness.hooks_holding(group) else group
-        failures = reads.failed_launches(aws, group.name, since)
+        failures = reads.failed_launches(aws, group.name, group.seen_at - LOOK_BACK_SECONDS)
         health = reads.target_health(aws, attachments or {})
         sentences = readiness.explain(detailed, failures, health)
     except errors.AWS_ERRORS as error:
@@ -139,7 +139,7 @@ class CapacityWait:
         problem = Problem(
             "Timed out waiting for capacity",
             f"{group.name} has {group.ready_capacity} ready and needs {self._needed(group)}"
-            f"{balanced}; {why}.\n{diagnosis(self._aws, group, self._since, attachments)}\n"
+            f"{balanced}; {why}.\n{diagnosis(self._aws, group, attachments)}\n"
             "Correct the cause or allow more time; `fleetkeel status` follows the group.",
             warning=step.warn_on_timeout,
         )
@@ -148,7 +148,7 @@ class CapacityWait:
         return [problem]
 
 
-def for_targets(aws: Region, identity: Identity, step: steps.AwaitTargets, since: float) -> None:
+def for_targets(aws: Region, identity: Identity, step: steps.AwaitTargets) -> None:
     for group in watch(aws, identity, step.timeout_seconds):
         target = min(group.ready_capacity, group.desired)
         needed = readiness.needed(target, step.min_ready_percent)
@@ -158,7 +158,7 @@ def for_targets(aws: Region, identity: Identity, step: steps.AwaitTargets, since
         Problem(
             "Timed out waiting for targets",
             f"The new attachments of {group.name} are not healthy, so the old ones stay.\n"
-            f"{diagnosis(aws, group, since, step.attachments)}\n"
+            f"{diagnosis(aws, group, step.attachments)}\n"
             "Correct the health check or raise timeouts.update, then apply again.",
         )
     )

@@ -1,0 +1,1 @@
+"""`make demo`: the examples, run by a real CLI against the sandbox."""

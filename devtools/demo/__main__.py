@@ -1,0 +1,38 @@
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from devtools import toolchain
+from devtools.demo import provider, stage
+
+STORIES = {**provider.STORIES}
+
+
+def main() -> int:
+    # The workspace is built from nothing; this keeps the user's profile from our own clients too.
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ |= {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
+    names = (os.environ.get("FLEETKEEL_CLI"), "tofu", "terraform")
+    found = next(filter(None, (shutil.which(name) for name in names if name)), None)
+    cli = Path(found).absolute() if found else toolchain.program("tofu")
+    home = toolchain.ROOT / ".cache" / "demo"
+    shutil.rmtree(home, ignore_errors=True)
+    print(f"Running {cli.name} against a local stand-in for AWS. The files stay in .cache/demo.")
+    started, failed = time.monotonic(), 0
+    for number, (title, story) in enumerate(STORIES.items(), 1):
+        print(f"\n{'=' * 80}\n{number}. {title}\n{'=' * 80}", flush=True)
+        try:
+            with stage.set_up(home / str(number), cli) as ready:
+                story(ready)
+        except AssertionError as failure:
+            failed += 1
+            print(f"\nFAILED: {failure}")
+    seconds = time.monotonic() - started
+    print(f"\n{len(STORIES) - failed} of {len(STORIES)} stories held, in {seconds:.0f} s.")
+    return 1 if failed else 0
+
+
+sys.exit(main())

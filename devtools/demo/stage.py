@@ -1,0 +1,91 @@
+"""What a story plays on: a fresh sandbox, a workspace and a narrator."""
+
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from devtools.toolchain import ROOT
+from devtools.workspace import Run, Workspace
+from fleetkeel.sandbox import FastClock, HookResponder, Sandbox
+
+BOOT_SECONDS = 30
+CLOCK_SPEED = 100
+_BOILERPLATE = re.compile(
+    r"Refreshing state|unchanged (attribute|block|element)|similar warning|^  with |^  on .* line "
+    r"|^ +\d+: |^(Terraform|OpenTofu) (used|will|has|planned)|^plan\. Resource|^and found no"
+    r"|^found no differ|^Resource actions|^  [-+~/]+ (create|update|destroy)|^\s*$|^──|^Saved the"
+    r"|^To perform exactly|^ +(terraform|tofu) apply|Modifying|Still |Creating\.\.\.|Destroying"
+)
+
+
+class Stage:
+    def __init__(self, sandbox: Sandbox, workspace: Workspace, say: Callable[[str], None]) -> None:
+        self.sandbox = sandbox
+        self.workspace = workspace
+        self.aws = sandbox.client("autoscaling")
+        """Stands for everyone else who writes to the group."""
+        self._print = say
+        self._variables: dict[str, object] = {}
+
+    def copy(self, example: str) -> None:
+        shutil.copytree(ROOT / "examples" / example, self.workspace.path, dirs_exist_ok=True)
+        self.set(
+            launch_template_id=self.sandbox.launch_template(), subnet_ids=self.sandbox.subnets()
+        )
+
+    def open(self, example: str) -> None:
+        self.copy(example)
+        self.workspace.init()
+
+    def set(self, **variables: object) -> None:
+        self._variables |= variables
+        self.workspace.set_variables(**self._variables)
+
+    def say(self, text: str) -> None:
+        self._print(f"\n{text}")
+
+    def show(self, run: Run) -> Run:
+        """Prints a command's output, less the lines that are the same every time."""
+        for line in run.output.splitlines():
+            if not _BOILERPLATE.search(line):
+                self._print(f"    | {line}")
+        return run
+
+    def observe(self, what: str, actual: object, expected: object) -> None:
+        if actual != expected:
+            raise AssertionError(f"{what}: expected {expected!r}, but observed {actual!r}")
+        self._print(f"  ok  {what}: {actual}")
+
+    def expect(self, run: Run, *phrases: str) -> None:
+        for phrase in phrases:
+            if phrase not in run.text:
+                raise AssertionError(f'"{phrase}" is not in:\n{run.output}')
+
+    def expect_empty_plan(self) -> None:
+        plan = self.workspace.plan()
+        if plan.code != 0:
+            raise AssertionError(f"the plan is not empty:\n{plan.output}")
+        self._print("  ok  the next plan is empty")
+
+    def group(self, name: str = "workers") -> dict:
+        group = self.sandbox.group(name)
+        if group is None:
+            raise AssertionError(f"there is no group {name}")
+        return group
+
+    def in_service(self, name: str = "workers") -> int:
+        return sum(each["LifecycleState"] == "InService" for each in self.group(name)["Instances"])
+
+    def autoscale(self, capacity: int, name: str = "workers") -> None:
+        self.aws.set_desired_capacity(AutoScalingGroupName=name, DesiredCapacity=capacity)
+
+
+@contextmanager
+def set_up(home: Path, cli: Path, say: Callable[[str], None] = print) -> Iterator[Stage]:
+    (home / "tmp").mkdir(parents=True, exist_ok=True)
+    with Sandbox(FastClock(CLOCK_SPEED), boot_seconds=BOOT_SECONDS) as sandbox:
+        HookResponder(sandbox, delay=5)
+        environment = {**sandbox.environment(), "TMPDIR": str(home / "tmp")}
+        yield Stage(sandbox, Workspace(home, cli, environment), say)
