@@ -5,13 +5,15 @@ from typing import Annotated
 import typer
 
 from fleetkeel import __version__
-from fleetkeel.cli import install, overrides, sandbox
+from fleetkeel.cli import install, overrides, sandbox, shift, status
 from fleetkeel.cli.display import say, show_problem
 from fleetkeel.core.problems import Refusal
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
 app.command()(install.install)
+app.command()(status.status)
+app.command()(shift.shift)
 app.command()(sandbox.sandbox)
 overrides.register(app)
 

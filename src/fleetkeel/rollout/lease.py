@@ -65,6 +65,7 @@ class Leases:
         self._beat = 0
         self._held: dict[str, _Held] = {}
         self._sightings: dict[tuple[str, str], dict[str, float]] = {}
+        self._dead_until: dict[str, float] = {}
 
     def take(self, group: Group) -> Group | Rival:
         """One attempt. Returns the group as it is once we hold it, or who is in the way."""
@@ -93,8 +94,11 @@ class Leases:
         for runner, value in self.others(group).items():
             seen = self._sightings.setdefault((group.arn, runner), {})
             seen.setdefault(value, now)
-            still_for = now - max(seen.values())
-            if still_for < EXPIRY_SECONDS and now - last_renewal(value) < LONG_DEAD_SECONDS:
+            renewed = last_renewal(value)
+            if now - max(seen.values()) >= EXPIRY_SECONDS or now - renewed >= LONG_DEAD_SECONDS:
+                self._dead_until[runner] = renewed + LAPSE_SECONDS
+            # A runner found dead on one group need not be watched again on the other.
+            if renewed >= self._dead_until.get(runner, 0):
                 # A stale read can make a dead runner's lease seem to change, but only at first.
                 span = max(seen.values()) - min(seen.values())
                 return Rival(runner, alive=span >= RENEW_SECONDS / 2)

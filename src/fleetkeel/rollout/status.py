@@ -60,13 +60,20 @@ class Status:
         return self.group.tags.get(marks.RETIRED) or None
 
 
-def survey(aws: Region, names: Sequence[str], cluster: Cluster | None = None) -> list[Status]:
+def survey(
+    aws: Region,
+    names: Sequence[str],
+    cluster: Cluster | None = None,
+    *,
+    allow_missing: bool = False,
+) -> list[Status]:
     """The named groups, or all of them. Of all, only the unsettled ones cost further calls."""
     if names:
         found = plan.existing(aws, names)
-        if missing := [name for name in names if name not in found]:
+        missing = [name for name in names if name not in found]
+        if missing and not allow_missing:
             raise Refusal(*checks.unknown(aws, missing))
-        groups = [found[name] for name in dict.fromkeys(names)]
+        groups = [found[name] for name in dict.fromkeys(names) if name in found]
     else:
         groups = sorted(aws.groups.all(), key=lambda group: group.name)
     nodes = cluster.nodes() if cluster else None

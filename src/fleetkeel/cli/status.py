@@ -1,0 +1,48 @@
+"""`fleetkeel status`."""
+
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from fleetkeel.cli.connection import RegionName, connect
+from fleetkeel.core.problems import Refusal
+
+
+def status(
+    groups: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[GROUP]...", help="By default, every group in the region."),
+    ] = None,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date.")] = False,
+    interval: Annotated[int, typer.Option(min=1, max=3600, help="Seconds between updates.")] = 5,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="WHERE", help="Check nodes too: eks:CLUSTER or a kubeconfig context."),
+    ] = None,
+    region: RegionName = None,
+) -> None:
+    """Show capacity, and why a group is not ready."""
+    from fleetkeel.aws import errors
+    from fleetkeel.cli.status_display import Screen
+    from fleetkeel.rollout import clusters
+    from fleetkeel.rollout.status import survey
+
+    names = groups or []
+    with errors.explained():
+        aws = connect(region)
+        nodes = None if cluster is None else clusters.connect(aws, cluster)
+        first = survey(aws, names, nodes)
+    with Screen(aws.name, named=bool(names), as_json=as_json, watching=watch) as screen:
+        screen.show(first)
+        with suppress(KeyboardInterrupt):
+            while watch:
+                time.sleep(interval)
+                # An apply deletes groups and gets throttled, and that is when people watch.
+                try:
+                    with errors.explained():
+                        screen.show(survey(aws, names, nodes, allow_missing=True))
+                except Refusal as refusal:
+                    screen.show_failure(refusal.problems[0])
