@@ -1,10 +1,9 @@
 import pytest
 
-from devtools.demo import provider, stage
+from devtools.demo import provider
 
 
 @pytest.mark.parametrize("story", provider.STORIES.values(), ids=lambda story: story.__name__)
-def test_the_story_holds(story, cli, tmp_path):
+def test_the_story_holds(story, stage):
     """Each story asserts what it observes in the group."""
-    with stage.set_up(tmp_path, cli) as ready:
-        story(ready)
+    story(stage)

@@ -1,11 +1,14 @@
 """Puts entries on a group's collections and takes them off."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
-from fleetkeel.aws import errors, mapping, polling, reads, writes
+from fleetkeel.aws import errors, mapping, observe, polling, reads, writes
+from fleetkeel.aws.observe import Identity
 from fleetkeel.aws.region import Region
-from fleetkeel.core import ownership
+from fleetkeel.core import ownership, readiness
 from fleetkeel.core.group import Group
+from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.schema.group import ARGUMENTS, HOOKS
 from fleetkeel.core.values import Value, Values
 
@@ -44,6 +47,20 @@ def remove(aws: Region, group: Group, collection: str, keys: Collection[str]) ->
         )
     else:
         writes.detach(aws, group, keys)
+
+
+def released_by_deleting(aws: Region, identity: Identity, names: Collection[str]) -> list[Problem]:
+    """Deleting a hook is also how people free a stuck group, so this only warns."""
+    group = observe.require(aws, identity, instances=True)
+    if not readiness.hooks_holding(group):
+        return []
+    doomed = [hook for hook in reads.hooks(aws, group.name) if hook["name"] in names]
+    holding = readiness.hooks_holding(replace(group, arguments={**group.arguments, HOOKS: doomed}))
+    detail = (
+        f"In {group.name}: {' '.join(holding)} AWS replaces the launching instances of a deleted "
+        "hook, and lets the terminating ones go."
+    )
+    return [warning("A deleted hook was holding instances", detail)] if holding else []
 
 
 def _put_hooks(aws: Region, name: str, hooks: Mapping[str, Values]) -> None:

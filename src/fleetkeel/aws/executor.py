@@ -24,7 +24,7 @@ from fleetkeel.core import marks, planner, readiness, steps
 from fleetkeel.core.declaration import RefreshRecord
 from fleetkeel.core.group import Group
 from fleetkeel.core.problems import Problem, Refusal, warning
-from fleetkeel.core.schema.group import ARGUMENTS
+from fleetkeel.core.schema.group import ARGUMENTS, HOOKS
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +81,8 @@ class Executor:
             case steps.PutEntries(collection, values):
                 entries.put(aws, name, collection, values)
             case steps.RemoveEntries(collection, keys):
+                if collection == HOOKS:
+                    self.warnings += entries.released_by_deleting(aws, identity, keys)
                 entries.remove(aws, self.group or self._read(), collection, keys)
             case steps.PutWarmPool(pool):
                 request = mapping.to_api(ARGUMENTS["warm_pool"].fields, pool, clearing=True)

@@ -10,9 +10,14 @@ from fleetkeel.core.schema.group import ARGUMENTS, COLLECTIONS, SETTINGS, SIZES
 from fleetkeel.core.schema.shapes import canonical
 from fleetkeel.core.steps import Step
 from fleetkeel.core.validation import MAX_ENTRIES
-from fleetkeel.core.values import only
 
 TAGS_IN_CREATE = 24  # AWS takes 25 a call, and one is our mark.
+
+
+def check_placement(wanted: Declaration) -> None:
+    if not (wanted.arguments["vpc_zone_identifier"] or wanted.arguments["availability_zones"]):
+        detail = "A new group needs vpc_zone_identifier (its subnets) or availability_zones."
+        raise Refusal(Problem("Nowhere to launch", detail, ("vpc_zone_identifier",)))
 
 
 def starting_sizes(wanted: Declaration, predecessor: Group | None = None) -> Sizes:
@@ -39,6 +44,7 @@ def plan(wanted: Declaration, name: str, token: str, predecessor: Group | None) 
         each: settings.sendable(settings.completed(ARGUMENTS[each], wanted.arguments[each], None))
         for each in SETTINGS
         if canonical(ARGUMENTS[each], wanted.arguments[each]) is not None
+        or wanted.arguments[each] == "units"  # AWS reports it only if it was sent.
     }
     pool = values.pop("warm_pool", None)
     entries = {each: ownership.entries(each, wanted.arguments[each]) for each in COLLECTIONS}
@@ -62,7 +68,9 @@ def plan(wanted: Declaration, name: str, token: str, predecessor: Group | None) 
     resize = Resize(sizes.min_size, sizes.max_size, sizes.desired)
     ordered.append(steps.Update({}, resize, settles=SIZES))
     # After sizing: a pool holds max_size less the desired capacity.
-    ordered += [steps.PutWarmPool(only(pool), settles=("warm_pool",))] if pool else []
+    ordered += (
+        [steps.PutWarmPool(settings.pool_to_put(pool), settles=("warm_pool",))] if pool else []
+    )
     ordered += planner.await_capacity(wanted, sizes.desired, creating=True)
     return [*ordered, *late, *([] if unmark in ordered else [unmark])]
 

@@ -117,7 +117,8 @@ def order(change: Change, allowance: Allowance) -> list[Step]:
         ordered.append(steps.DeleteWarmPool(force, timeout, settles=("warm_pool",)))
     ordered += _update(change, allowance)
     if isinstance(pool, list) and pool:
-        ordered.append(steps.PutWarmPool(only(pool), settles=("warm_pool",)))
+        body = settings.pool_to_put(pool, situation.live.arguments.get("warm_pool"))
+        ordered.append(steps.PutWarmPool(body, settles=("warm_pool",)))
     ordered += [*_start_refresh(change), *_await_capacity(change), *_await_targets(change), *late]
     if change.finishes_create:
         ordered.append(steps.RemoveEntries("tag", (marks.STARTING,)))
@@ -185,7 +186,8 @@ def _start_refresh(change: Change) -> Iterator[Step]:
         return
     launch = {name: change.settings[name] for name in LAUNCH_ARGUMENTS if name in change.settings}
     live = change.situation.live.arguments
-    launch = launch or {name: live[name] for name in LAUNCH_ARGUMENTS if live.get(name)}
+    if not launch and only(change.refresh.options.get("preferences")).get("auto_rollback"):
+        launch = {name: live[name] for name in LAUNCH_ARGUMENTS if live.get(name)}
     launch.pop("launch_configuration", None)  # A refresh cannot name one.
     yield steps.StartRefresh(
         change.refresh.options,

@@ -56,7 +56,8 @@ def hooks_holding(group: Group) -> list[str]:
                 for hook in group.hooks or ()
                 if hook["lifecycle_transition"] == transition
             ]
-            sentences.append(f"{held} in {state} held by lifecycle hook {', '.join(names)}.")
+            if names or group.hooks is None:
+                sentences.append(f"{held} in {state} held by lifecycle hook {', '.join(names)}.")
     return sentences
 
 

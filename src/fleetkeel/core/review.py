@@ -6,7 +6,8 @@ from fleetkeel.core import capacity, marks, ownership, refresh
 from fleetkeel.core.capacity import Resize
 from fleetkeel.core.planner import Change, sizes_of
 from fleetkeel.core.problems import Problem, warning
-from fleetkeel.core.schema.group import ATTACHMENTS, HOOKS, SIZES
+from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, HOOKS, SIZES
+from fleetkeel.core.schema.shapes import same_in_state
 from fleetkeel.core.values import UNKNOWN, Value, is_known, only
 
 
@@ -47,6 +48,11 @@ def hidden_repairs(change: Change) -> list[str]:
         for key in sorted(hooks.put)
     ]
     repairs += [f"{ownership.label(HOOKS, key)} is not declared" for key in hooks.remove]
+    repairs += [
+        f"{name} differs: one side has 0 where the other has nothing"
+        for name, value in change.settings.items()
+        if same_in_state(ARGUMENTS[name], value, change.situation.live.arguments.get(name))
+    ]
     if change.refresh:
         repairs += change.refresh.other_reasons
     if change.resumes_refresh and change.situation.seen.refresh:

@@ -5,7 +5,7 @@ from fleetkeel.core.schema.group import ARGUMENTS, SETTINGS
 from fleetkeel.core.schema.launch import LAUNCH_ARGUMENTS
 from fleetkeel.core.schema.shapes import is_omitted, same
 from fleetkeel.core.situation import Situation
-from fleetkeel.core.values import UNKNOWN, Value, Values
+from fleetkeel.core.values import UNKNOWN, Value, Values, only
 
 
 def changes(situation: Situation) -> dict[str, Value]:
@@ -67,6 +67,15 @@ def _is_outdated(name: str, wanted: Values, live: Values) -> bool:
     """The number of Spot pools is valid under one strategy only."""
     strategy = wanted.get("spot_allocation_strategy") or live.get("spot_allocation_strategy")
     return name == "spot_instance_pools" and strategy != live.get("spot_allocation_strategy")
+
+
+def pool_to_put(pool: Value, live: Value = None) -> Values:
+    """A reuse policy, once sent, stays on the pool, and hashicorp/aws would plan to remove it."""
+    body = dict(only(pool))
+    is_reusing = only(only(live).get("instance_reuse_policy")).get("reuse_on_scale_in")
+    if not body["instance_reuse_policy"] and not is_reusing:
+        del body["instance_reuse_policy"]
+    return body
 
 
 def sendable(value: Value) -> Value:

@@ -4,7 +4,7 @@ State holds the sizes as last declared. Private state holds the live ones from t
 """
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
 
 from fleetkeel.aws import node_groups
 from fleetkeel.aws.node_groups import NodeGroup
@@ -32,11 +32,11 @@ class Resource:
         if group is None or group.arn != (state["arn"] or group.arn):
             self._context.confirm_gone(state["region"], Identity(state["id"], state["arn"]))
             return Result(None)
-        live = dict(zip(NODE_GROUP_SIZES, asdict(group.sizes).values(), strict=True))
+        live = _by_name(group.sizes)
         enforced = [n for n in live if state[n] is not None and n not in _shared(state)]
         refreshed = {name: live[name] for name in enforced}
-        refreshed |= {"arn": group.arn, "live_capacity": group.sizes.desired}
-        return Result({**state, **refreshed}, _remember(group.sizes))
+        outputs = {"arn": group.arn, "live_capacity": group.sizes.desired}
+        return Result({**state, **refreshed, **outputs}, _remember(group.sizes))
 
     def plan(self, prior: Values | None, private: bytes, config: Values | None) -> Result:
         if config is None:
@@ -46,7 +46,9 @@ class Resource:
         planned = {**config, "region": config["region"] or self._context.default_region}
         if prior is None or (moved := [n for n in _IDENTITY if planned[n] != prior[n]]):
             if is_known([config[name] for name in NODE_GROUP_SIZES]):
-                _resize(None, config).applied_to(Sizes(0, 0, 0), "desired_size")
+                Resize(*(config[n] for n in NODE_GROUP_SIZES)).applied_to(
+                    Sizes(0, 0, 0), "desired_size"
+                )
             planned |= dict.fromkeys(("id", "arn", "live_capacity"), UNKNOWN)
             return Result(planned, replace=moved if prior else ())
         planned |= {name: prior[name] for name in ("id", "arn", "live_capacity")}
@@ -55,7 +57,7 @@ class Resource:
             detail = f"{prior['id']} runs at {prior['live_capacity']}, and may shrink."
             problems = [warning("The size is not known yet", detail)]
             return Result({**planned, "live_capacity": UNKNOWN}, private, problems)
-        resize = _resize(prior, config)
+        resize = _resize(prior, config, live)
         after = resize.applied_to(live, "desired_size").desired
         if after != live.desired:
             planned["live_capacity"] = after
@@ -74,7 +76,8 @@ class Resource:
             detail = f"Cluster {cluster} has no node group {name}. Check both names and the region."
             raise Refusal(Problem("No such node group", detail, ("node_group_name",)))
         _, resize, shown_cut = _recall(private)
-        after = (resize or _resize(prior, planned)).applied_to(group.sizes, "desired_size")
+        resize = resize if prior and resize else _resize(prior, planned, group.sizes)
+        after = resize.applied_to(group.sizes, "desired_size")
         if prior is None:
             _check_takes_over_without_cutting(group, after)
         Allowance(shown_cut, rules.max_scale_in_percent).enforce(group.sizes.desired, after.desired)
@@ -116,15 +119,26 @@ def _shared(values: Values) -> list[str]:
     return ["desired_size"] if given is None or not is_known(given) else given
 
 
-def _resize(prior: Values | None, config: Values) -> Resize:
-    before = prior or dict.fromkeys(NODE_GROUP_SIZES)
-    due = [config[name] if config[name] != before[name] else None for name in NODE_GROUP_SIZES]
-    was_shared = prior is not None and "desired_size" in _shared(prior)
-    is_shared = "desired_size" in _shared(config)
-    if is_shared and prior and not was_shared and before["desired_size"] is not None:
-        due[2] = None  # State held the live size, so the difference is no edit.
-    last = before["desired_size"] if was_shared else None
-    return capacity.intent(due[0], due[1], due[2], shared=is_shared, last=last)
+def _by_name(sizes: Sizes) -> dict[str, int]:
+    return dict(zip(NODE_GROUP_SIZES, astuple(sizes), strict=True))
+
+
+def _resize(prior: Values | None, config: Values, live: Sizes) -> Resize:
+    shared, was_shared = _shared(config), _shared(prior) if prior else []
+
+    def due(name: str) -> int | None:
+        if prior is None or (name in shared and prior[name] is None):
+            is_due = True
+        elif name in shared:
+            # Unless it was shared before, state holds the live size and a difference is no edit.
+            is_due = name in was_shared and config[name] != prior[name]
+        else:
+            is_due = config[name] != _by_name(live)[name]
+        return config[name] if is_due else None
+
+    last = prior["desired_size"] if prior and "desired_size" in was_shared else None
+    least, most, desired = map(due, NODE_GROUP_SIZES)
+    return capacity.intent(least, most, desired, shared="desired_size" in shared, last=last)
 
 
 def _check_takes_over_without_cutting(group: NodeGroup, after: Sizes) -> None:

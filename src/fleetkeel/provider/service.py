@@ -9,7 +9,7 @@ from tf.gen import tfplugin_pb2 as pb
 from fleetkeel.aws.clock import SystemClock
 from fleetkeel.core.problems import Problem, Refusal, has_errors, printable
 from fleetkeel.core.schema.field import Fields
-from fleetkeel.core.values import Value
+from fleetkeel.core.values import Value, Values
 from fleetkeel.provider import codec, settings
 from fleetkeel.provider.catalogue import RESOURCE_TYPES
 from fleetkeel.provider.context import Context
@@ -96,11 +96,12 @@ class Service:
 
     def ReadResource(self, request: pb.ReadResource.Request) -> pb.ReadResource.Response:
         fields, resource = self._open(request.type_name)
-        result = resource.read(_decode(fields, request.current_state), request.private)
+        state = _decode(fields, request.current_state)
+        result = resource.read(state, request.private)
         return pb.ReadResource.Response(
             new_state=_encode(fields, result.state),
             private=result.private,
-            diagnostics=_diagnostics(result.problems),
+            diagnostics=_diagnostics(result.problems, state),
         )
 
     def PlanResourceChange(
@@ -115,7 +116,7 @@ class Service:
             planned_state=_encode(fields, result.state),
             planned_private=result.private,
             requires_replace=[_path((name,)) for name in result.replace],
-            diagnostics=_diagnostics(result.problems),
+            diagnostics=_diagnostics(result.problems, prior),
             # Lets a plan keep the values that hashicorp/aws stores for omitted arguments.
             legacy_type_system=True,
         )
@@ -136,7 +137,7 @@ class Service:
         return pb.ApplyResourceChange.Response(
             new_state=_encode(fields, result.state),
             private=result.private,
-            diagnostics=_diagnostics(result.problems),
+            diagnostics=_diagnostics(result.problems, result.state or prior),
         )
 
     def ImportResourceState(
@@ -188,14 +189,16 @@ def _path(steps: Iterable[str | int]) -> pb.AttributePath:
     )
 
 
-def _diagnostics(problems: Iterable[Problem]) -> list[pb.Diagnostic]:
+def _diagnostics(problems: Iterable[Problem], state: Values | None = None) -> list[pb.Diagnostic]:
+    # Of warnings with the same summary the CLIs show only the first, so each names its subject.
+    subject = f" ({state['id']})" if state else ""
     diagnostics = []
     for problem in problems:
         log.info("%s", problem)
         diagnostics.append(
             pb.Diagnostic(
                 severity=pb.Diagnostic.WARNING if problem.warning else pb.Diagnostic.ERROR,
-                summary=problem.summary,
+                summary=printable(problem.summary + subject * problem.warning),
                 detail=printable(problem.detail),
                 attribute=_path(problem.path) if problem.path else None,
             )

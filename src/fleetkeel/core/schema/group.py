@@ -123,7 +123,7 @@ _SETTINGS = (
           "Instances kept initialised beside the group. They never count as capacity.",
           Field("max_group_prepared_capacity", Kind.INTEGER, "MaxGroupPreparedCapacity",
                 "The most that group and pool hold together; -1 for `max_size`.",
-                default=-1, zero_matters=True, limits=(-1, INT_MAX)),
+                default=-1, unset=-1, zero_matters=True, limits=(-1, INT_MAX)),
           Field("min_size", Kind.INTEGER, "MinSize", "The least that the pool holds.",
                 default=0, unset=0, limits=NON_NEGATIVE),
           Field("pool_state", Kind.STRING, "PoolState", "How pooled instances wait.",

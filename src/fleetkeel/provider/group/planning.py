@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from fleetkeel.aws import reads
-from fleetkeel.core import adoption, planner, recording, replacement, review
+from fleetkeel.core import adoption, creation, planner, recording, replacement, review
 from fleetkeel.core.capacity import Resize
 from fleetkeel.core.declaration import Declaration, Record, declare
 from fleetkeel.core.group import Group
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 def create(context: Context, raw: bytes, config: Values) -> Result:
     wanted = declare(config, context.defaults)
+    creation.check_placement(wanted)
     region = wanted.arguments["region"] or context.default_region
     planned = proposal.for_create(wanted, config, region)
     # Terraform plans a replacement's create with the old group's private state. Only here do we

@@ -53,7 +53,7 @@ def for_create(wanted: Declaration, config: Values, region: Value) -> dict[str, 
 def for_adoption(prior: Values, wanted: Declaration, config: Values) -> dict[str, Value]:
     """Nothing that AWS stores changes, so nothing that AWS stores may seem to."""
     hooks = stored(ARGUMENTS[HOOKS], wanted.arguments[HOOKS])
-    planned = {**prior, **_local(wanted, config), HOOKS: hooks}
+    planned = {**prior, **_local(wanted, config, prior), HOOKS: hooks}
     additions = ("live_capacity", "tags_all", "drift", "foreign_entries")
     return planned | {name: UNKNOWN for name in additions if prior[name] is None}
 
@@ -73,7 +73,7 @@ def for_update(prior: Values, change: Change, config: Values) -> dict[str, Value
 
 def _proposed(prior: Values, change: Change, config: Values) -> dict[str, Value]:
     situation = change.situation
-    planned = {**prior, **_local(situation.wanted, config), "drift": []}
+    planned = {**prior, **_local(situation.wanted, config, prior), "drift": []}
     for name in with_role(Role.LOCAL):
         if situation.is_frozen(name):
             planned[name] = prior[name]
@@ -107,8 +107,10 @@ def _under_any_policy(prior: Values, situation: Situation, config: Values) -> di
     return planned | dict.fromkeys((*omitted, "drift"), UNKNOWN) | {"policy": config["policy"]}
 
 
-def _local(wanted: Declaration, config: Values) -> dict[str, Value]:
+def _local(wanted: Declaration, config: Values, prior: Values | None = None) -> dict[str, Value]:
     local = {name: wanted.arguments[name] for name in with_role(Role.LOCAL)}
+    # hashicorp/aws leaves a 0 behind when a number is removed.
+    local |= {name: 0 for name in local if prior and local[name] is None and prior[name] == 0}
     return local | {
         "instance_refresh": stored(ARGUMENTS["instance_refresh"], local["instance_refresh"]),
         "policy": config["policy"],
@@ -132,6 +134,8 @@ def _argument(name: str, prior: Value, change: Change) -> Value:
         return wanted
     if name in situation.wanted.policy.shared and wanted:  # Edited to what the group has.
         return stored(field, situation.live.arguments.get(name))
+    if not wanted and situation.last.declared[name]:  # It spelt out the default, and is now gone.
+        return stored(field, None)
     return prior
 
 

@@ -27,6 +27,7 @@ def of_unadopted(prior: Values, group: Group, defaults: Defaults) -> dict[str, V
     state = {**prior, **_identity(prior, group), "drift": [], "foreign_entries": []}
     filled = with_defaults(ARGUMENTS, prior)
     state |= {name: filled[name] for name in with_role(Role.LOCAL)}
+    state["instance_refresh"] = stored(ARGUMENTS["instance_refresh"], state["instance_refresh"])
     state |= {name: _setting(name, prior.get(name), live.get(name)) for name in (*SIZES, *SETTINGS)}
     state |= {name: stored(ARGUMENTS[name], live.get(name)) for name in COLLECTIONS}
     # Never refreshed: hashicorp/aws replaces a group whose hooks differ from its state.
@@ -76,6 +77,8 @@ def _identity(prior: Values, group: Group) -> dict[str, Value]:
 def _setting(name: str, prior: Value, live: Value) -> Value:
     """Keeps the state's spelling while it means the same, so that outputs hold still."""
     field = ARGUMENTS[name]
+    if field.fields and live:  # AWS leaves out some values that are at their defaults.
+        live = [with_defaults(field.fields, body) for body in live]
     return stored(field, prior if same_in_state(field, prior, live) else live)
 
 

@@ -1,0 +1,25 @@
+from types import SimpleNamespace
+
+import botocore.endpoint
+import botocore.loaders
+import botocore.session
+import pytest
+
+from fleetkeel.sandbox import Sandbox, SteppedClock
+from tests.provider.fleet import Fleet
+
+_LOADER = botocore.loaders.create_loader()
+
+
+@pytest.fixture
+def sandbox(monkeypatch):
+    clock = SteppedClock()
+    # botocore's back-off runs on the same clock, and its models are read from disk only once.
+    monkeypatch.setattr(botocore.endpoint, "time", SimpleNamespace(sleep=clock.sleep))
+    monkeypatch.setattr(botocore.session, "create_loader", lambda *_: _LOADER)
+    return Sandbox(clock, boot_seconds=30)
+
+
+@pytest.fixture
+def fleet(sandbox):
+    return Fleet(sandbox)
