@@ -1,0 +1,1 @@
+"""Runs the real provider and rollout against the sandbox, with faults. See docs/simulation.md."""

@@ -1,0 +1,1 @@
+"""The invariants. They judge by what the sandbox did, and import nothing of the product's rules."""

@@ -1,0 +1,86 @@
+"""What a check is told."""
+
+from dataclasses import dataclass, field
+
+from devtools.driver import Plan
+from devtools.simulation.account import Account, Snapshot, Write
+from devtools.simulation.configs import Config
+from devtools.simulation.history import History
+
+
+@dataclass(frozen=True)
+class Sight:
+    """A group as AWS last described it to the product."""
+
+    time: float
+    call_number: int
+    desired: int
+    serving: int
+
+
+@dataclass
+class Run:
+    """A plan, an apply, a shift or a rollback, and what its user agreed to."""
+
+    kind: str
+    config: Config | None = None
+    plan: Plan | None = None
+    planned_at: float = 0.0
+    updates: str | None = None
+    destroys: tuple[str, ...] = ()
+    adopts: bool = False
+    source: str | None = None
+    destination: str | None = None
+    sights: dict[str, Sight] = field(default_factory=dict)
+    calls: int = 0
+    created: list[str] = field(default_factory=list)
+    was_held: bool = False
+    """Whether a shift had the updated group in hand, at the plan or at the apply."""
+    result: str = "failed"
+    """Or succeeded, or killed."""
+
+    @property
+    def applies_to(self) -> list[str]:
+        """The groups that this run's configuration is for."""
+        return [self.updates] if self.updates else self.created
+
+    def size_just_read(self, name: str) -> int | None:
+        """What the call before this one gave as the group's desired capacity, if it did."""
+        sight = self.sights.get(name)
+        return sight.desired if sight and sight.call_number == self.calls - 1 else None
+
+
+@dataclass(frozen=True)
+class Violation:
+    check: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.check}: {self.detail}"
+
+
+class Check:
+    name: str
+
+    def __init__(self, account: Account, history: History, violations: list[Violation]) -> None:
+        self.account, self.history, self._violations = account, history, violations
+
+    def fail(self, detail: str) -> None:
+        # Not raised: the product would catch it.
+        self._violations.append(violation := Violation(self.name, detail))
+        self.history.note(f"VIOLATION {violation}")
+
+    def begin(self, run: Run) -> None:
+        pass
+
+    def our_write(self, run: Run, write: Write) -> None:
+        pass
+
+    def their_write(self, run: Run | None, write: Write) -> None:
+        pass
+
+    def end(self, run: Run) -> None:
+        pass
+
+    def settled(self, config: Config, group: Snapshot) -> None:
+        """After the faults have stopped, and one apply."""

@@ -1,0 +1,166 @@
+"""No capacity is cut beyond what the design allows."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+
+from devtools.simulation.account import Snapshot, Write
+from devtools.simulation.checks.base import Check, Run
+from devtools.simulation.configs import Config
+from devtools.simulation.history import short
+
+# A move's lease lasts this long, and it may act on one read until then.
+_MOVE_SIGHT_SECONDS = 45
+
+
+class Cuts(Check):
+    """An update cuts only what its configuration asks for, and about what its plan showed.
+
+    Exception: AWS has no conditional write. So a cut also passes if it was right for the size that
+    AWS reported in the call just before it. A retry has no such excuse, since it could look again.
+
+    Exception: Terraform hides its own ignore_changes by showing the provider the stored number as
+    configured. So the apply that stops sharing the size enforces that number, as its plan shows.
+    """
+
+    name = "capacity"
+
+    def __init__(self, *arguments) -> None:
+        super().__init__(*arguments)
+        self._declared: dict[str, list[int | None]] = defaultdict(list)
+        """desired_capacity at the last apply that succeeded, and at each since."""
+        self._shared: set[str] = set()
+        self._peak: dict[str, int] = defaultdict(int)
+
+    def their_write(self, run: Run | None, write: Write) -> None:
+        self._peak[write.name] = max(self._peak[write.name], write.after.desired)
+
+    def our_write(self, run: Run, write: Write) -> None:
+        before, after = write.before, write.after
+        self.their_write(run, write)
+        if before is None:
+            self._declared[write.name] = []
+        elif write.name in run.applies_to:
+            is_announced = "Instances will be replaced" in run.plan.text
+            if after.refreshes > before.refreshes and not is_announced:
+                self.fail(f"the plan did not say that {short(write.name)} would be refreshed")
+            if after.ready < before.ready:
+                self.fail(f"an apply terminated instances of {short(write.name)}")
+            if after.desired < before.desired:
+                self._judge(run, write)
+
+    def _judge(self, run: Run, write: Write) -> None:
+        self.history.count("apply cuts capacity")
+        live, after = write.before.desired, write.after.desired
+        if not (fault := self._fault(run, write.name, live, after)):
+            return
+        seen = run.size_just_read(write.name)
+        if seen is not None and not self._fault(run, write.name, seen, after):
+            self.history.count("excused: resized since the last read")
+        else:
+            self.fail(f"{short(write.name)} was cut from {live} to {after}, {fault}")
+
+    def _fault(self, run: Run, name: str, live: int, after: int) -> str | None:
+        config = run.config
+        if after >= live:
+            return None
+        was_lowered = any((each or 0) > after for each in self._declared[name])
+        is_ignored = config.ignores("desired_capacity")
+        if config.ignored_by_terraform and not config.shares_size and name in self._shared:
+            is_ignored, config = False, replace(config, desired=run.plan.prior["desired_capacity"])
+        is_asked = (
+            after == config.desired and not is_ignored and (was_lowered or not config.shares_size)
+        )
+        if not is_asked and after != config.max_size:
+            return "which the configuration did not ask for"
+        shown = max(0, run.plan.capacity[0] - run.plan.capacity[1]) if run.updates else 0
+        if live - after - shown > live / 10:
+            return f"but the plan showed a cut of {shown}"
+        if (live - after) * 100 > live * config.policy.get("max_scale_in_percent", 100):
+            return "past max_scale_in_percent"
+        return None
+
+    def end(self, run: Run) -> None:
+        for name in run.applies_to:
+            declared, config = self._declared[name], run.config
+            if config.shares_size:
+                self._shared.add(name)
+            elif run.result == "succeeded":
+                self._shared.discard(name)
+            is_heeded = not (config.ignores("desired_capacity") or run.was_held)
+            if run.result != "succeeded" or not is_heeded or run.plan.action == "none":
+                declared.append(config.desired)
+            elif group := self.account.group(name):
+                self._check_edit_was_sent(run, name)
+                self._declared[name], self._peak[name] = [config.desired], group.desired
+
+    def _check_edit_was_sent(self, run: Run, name: str) -> None:
+        declared, wanted = self._declared[name], run.config.desired
+        is_edit = run.updates and not run.adopts and declared and declared[0] is not None
+        if is_edit and wanted not in (None, declared[0]) and self._peak[name] < wanted:
+            self.fail(f"desired_capacity was edited to {wanted}, and {short(name)} never had that")
+
+    def settled(self, config: Config, group: Snapshot) -> None:
+        if group.ready != group.desired:
+            self.fail(f"{short(group.name)} has {group.ready} of {group.desired} in service")
+
+
+class Handovers(Check):
+    """A shift, a rollback or a lineage's destroy takes instances only when the other group serves.
+
+    Exception: an instance can die just after it was seen. So the other group's capacity may also be
+    taken from the run's last read of it.
+    """
+
+    name = "handover"
+
+    def __init__(self, *arguments) -> None:
+        super().__init__(*arguments)
+        self._sizes: dict[str, int] = {}
+        """Each group's size when it began to be emptied."""
+        self._taken: dict[str, int] = {}
+        """The same, kept for a rollback."""
+        self._percent: dict[str, float] = {}
+
+    def our_write(self, run: Run, write: Write) -> None:
+        before, after, name = write.before, write.after, write.name
+        if before is None:
+            self._percent[name] = run.config.policy["min_ready_percent"]
+        if before is None or after.desired > before.desired:
+            self._sizes.pop(name, None)
+        if before is None or name in run.applies_to or after.serving >= before.serving:
+            return
+        if name not in (run.source, *run.destroys):
+            self.fail(f"{short(name)} lost capacity, and this {run.kind} was not to empty it")
+        elif run.source or before.mark("lineage"):
+            self.history.count(f"{'lineage' if run.destroys else run.kind} takes instances")
+            needed = self._needed(run, before)
+            serving = max(
+                (self._serving(run, each) for each in self._heirs(run, before)), default=0
+            )
+            if serving < needed:
+                self.fail(f"{short(name)} was being emptied with {serving} of {needed} elsewhere")
+
+    def _needed(self, run: Run, group: Snapshot) -> int:
+        size = self._sizes[group.name] = max(self._sizes.get(group.name, 0), group.desired)
+        if run.kind == "rollback":
+            # Blue must get back what the shift took, unless green has shrunk since.
+            return min(size, self._taken.get(run.destination, 0))
+        self._taken[group.name] = size
+        return math.ceil(size * (100 if run.source else self._percent[group.name]) / 100)
+
+    def _heirs(self, run: Run, group: Snapshot) -> list[Snapshot]:
+        others = [each for each in self.account.groups() if each.name != group.name]
+        if run.source:
+            return [each for each in others if each.name == run.destination]
+        return [each for each in others if each.mark("lineage") == group.mark("lineage")]
+
+    def _serving(self, run: Run, group: Snapshot) -> int:
+        sight = run.sights.get(group.name)
+        is_recent = sight and self.account.clock.now() - sight.time <= _MOVE_SIGHT_SECONDS
+        return max(group.serving, sight.serving if is_recent else 0)
+
+    def end(self, run: Run) -> None:
+        if run.kind == "rollback" and run.result == "succeeded":
+            self._sizes.clear()
+            self._taken.clear()

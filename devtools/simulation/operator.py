@@ -1,0 +1,183 @@
+"""The person at the keyboard: runs plans, applies and shifts, and picks up after a kill."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from random import Random
+
+from devtools.driver import Driver, Outcome
+from devtools.simulation.account import Account
+from devtools.simulation.checks.base import Run
+from devtools.simulation.checks.checker import Checker
+from devtools.simulation.configs import Config
+from devtools.simulation.history import History, label, short
+from devtools.simulation.outsiders import Outsiders
+from devtools.simulation.troubles import STALE_SECONDS, Endless, Troubles
+from devtools.simulation.wire import ControlC, Crash, Killed, Process
+from fleetkeel.core.problems import Refusal
+from fleetkeel.rollout.options import Amount, Options
+from fleetkeel.rollout.plan import Request
+from fleetkeel.rollout.shift import shift
+
+# About how many calls each makes, so that troubles fall within it.
+_CALLS = {"plan": 3, "update": 12, "create": 18, "destroy": 12, "replace": 30, "none": 20}
+_MOVE_CALLS = 80
+
+
+@dataclass
+class Resource:
+    config: Config
+    driver: Driver = field(default_factory=lambda: Driver(None))
+
+    @property
+    def name(self) -> str | None:
+        return self.driver.state and self.driver.state["id"]
+
+    @property
+    def states(self) -> list[dict]:
+        found = (self.driver.state, *(state for state, _ in self.driver.deposed))
+        return [state for state in found if state]
+
+
+class Operator:
+    def __init__(self, random: Random, account: Account, history: History, over_http: bool) -> None:
+        self._random, self._account, self._history = random, account, history
+        self._over_http = over_http
+        self.checker = Checker(account, history)
+        self.outsiders = Outsiders(random, account, history)
+        self.troubles = Troubles(random, account, history, self.outsiders)
+        self.said = ""
+        """The last run's errors."""
+
+    def plan(self, resource: Resource, *, calm=False, destroy=False, **options) -> Run | None:
+        """The apply to come, or None if there is no plan."""
+        config, driver, plan = resource.config, resource.driver, None
+        self._account.clock.advance(STALE_SECONDS + 1)
+        began, run = self._account.clock.now(), Run("plan")
+        self._history.note(f"plan {'-destroy' if destroy else _described(config)}")
+        is_troubled = not calm and self._random.random() < 0.3
+        with self._running(run, _CALLS["plan"] * is_troubled) as process:
+            driver.context = process.provider()
+            arguments = None if destroy else config.arguments(self._account)
+            plan = driver.plan(arguments, ignore_changes=config.ignored_by_terraform, **options)
+            self._read(run, plan)
+        if run.result != "succeeded":
+            return None
+        old = [state["id"] for state, _ in driver.deposed]
+        old += [resource.name] if plan.action in ("replace", "destroy") else []
+        updates = resource.name if plan.action in ("update", "none") and plan.prior else None
+        adopts = bool(updates) and not plan.prior["effective_policy"]
+        apply = Run("apply", config, plan, began, updates, tuple(old), adopts)
+        apply.was_held = self._is_held(updates)
+        return apply
+
+    def apply(self, resource: Resource, run: Run, *, calm=False) -> None:
+        driver, plan = resource.driver, run.plan
+        run.was_held |= self._is_held(run.updates)
+        self._history.event(
+            f"apply: {plan.action}", "live_capacity {} -> {}".format(*plan.capacity)
+        )
+        calls = _CALLS[plan.action] + _MOVE_CALLS // 2 * ("lineage" in run.config.policy) * bool(
+            run.destroys
+        )
+        with self._running(run, 0 if calm else calls) as process:
+            driver.context = process.provider()
+            self._read(run, driver.apply_plan(plan, create_before_destroy=run.config.is_prefix))
+        if run.result == "killed":
+            self._recover(resource, run)
+
+    def plan_and_apply(self, resource: Resource, *, calm=False, **options) -> bool:
+        if run := self.plan(resource, calm=calm, **options):
+            self.apply(resource, run, calm=calm)
+        return run is not None and run.result == "succeeded"
+
+    def move(self, blue: str, green: str, *, rollback: bool, calm=False) -> bool:
+        self._account.clock.advance(STALE_SECONDS + 1)
+        source, destination = (green, blue) if rollback else (blue, green)
+        run = Run("rollback" if rollback else "shift", source=source, destination=destination)
+        is_under_way = (group := self._account.group(blue)) and group.mark("shift")
+        self._history.event(f"{run.kind}{' of an unfinished move' if is_under_way else ''}")
+        step, batch = (Amount(self._random.choice((50, 100)), percent=True) for _ in range(2))
+        request = Request(blue, green, None, rollback, Options(step, batch, patience_seconds=60))
+        with self._running(run, 0 if calm else _MOVE_CALLS) as process:
+            try:
+                self._history.note(f"  {shift(process.region(), request).summary}")
+                self._read(run, Outcome())
+            except Refusal as refusal:
+                self._read(run, Outcome(list(refusal.problems)))
+            except (Crash, ControlC):
+                self._history.note("  stopped")
+        return run.result == "succeeded"
+
+    def _is_held(self, name: str | None) -> bool:
+        group = self._account.group(name)
+        return bool(group and (group.mark("shift") or group.mark("retired")))
+
+    @contextmanager
+    def _running(self, run: Run, calls: int) -> Iterator[Process]:
+        process = Process(self._account, over_http=self._over_http)
+        self.troubles.begin(process, calls, is_command=run.source is not None)
+        self.checker.begin(run)
+        try:
+            yield process
+        except Killed:
+            run.result = "killed"
+        except Endless:
+            self.checker.require(False, "deadline", f"the {run.kind} did not end")
+        except Exception as error:
+            if self.checker.violations:
+                raise
+            # The driver asserts Terraform's contracts. Anything else escaped from the product.
+            self._history.note(traceback.format_exc(limit=-4))
+            self.checker.require(False, "no bug", f"{type(error).__name__}: {error}")
+        self.troubles.end()
+        self._history.count(f"{run.kind} {run.result}")
+        self.checker.end(run)
+
+    def _read(self, run: Run, outcome: Outcome) -> None:
+        run.result = "failed" if outcome.failed else "succeeded"
+        self.said = "\n".join(str(each) for each in outcome.problems if not each.warning)
+        for problem in outcome.problems:
+            self._history.note(f"  {'warning' if problem.warning else 'error'}: {problem.summary}")
+            is_bug = "A bug in Fleetkeel" in str(problem) and "Crash:" not in problem.detail
+            self.checker.require(not is_bug, "no bug", problem.detail.partition("\n")[0])
+
+    def _recover(self, resource: Resource, run: Run) -> None:
+        """A killed create leaves a group that no state knows. It can be imported, or deleted."""
+        driver = resource.driver
+        if run.plan.action == "replace" and driver.state is None and run.config.is_prefix:
+            driver.state, driver.private = driver.deposed.pop()
+        known = [state["id"] for state in resource.states]
+        for name in (each for each in run.created if each not in known):
+            self._account.clock.advance(STALE_SECONDS + 1)
+            if not run.config.is_prefix and self._random.random() < 0.6:
+                self._history.event("apply over a killed create")
+                self.plan_and_apply(resource, calm=True)
+                self.checker.require("name is taken" in self.said, "groups", "a namesake was used")
+            if driver.state or self._random.random() < 0.3:
+                self._history.event("killed create deleted", short(name))
+                self.outsiders.delete(name)
+            else:
+                self._history.event("killed create imported", short(name))
+                driver.import_(name)
+                driver.tainted = False
+                adopted = self.plan_and_apply(replace(resource, config=run.config), calm=True)
+                self.checker.require(adopted, "groups", f"the import failed: {self.said}")
+
+
+def _described(config: Config) -> str:
+    entries = (
+        f"{label(key)}={value}" for key, value in config.entries.items() if "k8s" not in key[1]
+    )
+    flags = ("as_traffic_sources", "refreshes", "force_delete", "policy_in_tags")
+    return " ".join(
+        (
+            config.name + "*" * config.is_prefix,
+            f"{config.min_size}/{config.desired}/{config.max_size} v{config.version}",
+            *(each.removesuffix("=True") for each in entries),
+            *(flag for flag in flags if getattr(config, flag)),
+            *(f"{name}={value}" for name, value in config.policy.items() if name != "timeout"),
+            *(f"lifecycle.ignore_changes={name}" for name in config.ignored_by_terraform),
+        )
+    )

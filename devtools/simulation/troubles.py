@@ -1,0 +1,140 @@
+"""Chooses what goes wrong during a run, and at which of its calls."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+
+from devtools.simulation.account import Account
+from devtools.simulation.history import History
+from devtools.simulation.outsiders import Outsiders
+from devtools.simulation.wire import ControlC, Crash, Killed, Process
+from fleetkeel.sandbox import Call
+from fleetkeel.sandbox.errors import AwsError
+
+STALE_SECONDS = 5
+MOST_CALLS = 5000
+# Nine outlasts botocore's retries.
+_SPELLS = (1, 1, 2, 3, 9)
+_SERVER_ERRORS = (("InternalFailure", 500), ("ResourceContention", 500), ("Unavailable", 503))
+_COMMON = ("lost reply", "stale read", "write between two calls", "resize between two calls")
+_WRITES = ("Attach", "Cancel", "Create", "Delete", "Detach", "Put", "Resume", "Start", "Suspend")
+_RISKY_WRITES = ("CreateAutoScalingGroup", "DeleteAutoScalingGroup", "Start", "Terminate", "Update")
+# Where troubles aim, and about what share of a run's calls that is.
+_TARGETS = ((("",), 1), (_WRITES, 0.2), (_RISKY_WRITES, 0.08))
+
+
+@dataclass(eq=False)
+class _Due:
+    actions: tuple[str, ...]
+    countdown: int
+    kinds: list[str]
+    kinds_after: list[str]
+
+
+class Endless(BaseException):
+    """A run has made more calls than any deadline allows."""
+
+
+class Troubles:
+    def __init__(
+        self, random: Random, account: Account, history: History, outsiders: Outsiders
+    ) -> None:
+        self._random, self._history = random, history
+        self._sandbox, self._faults = account.sandbox, account.sandbox.faults
+        self._due: list[_Due] = []
+        self._armed: list[tuple] = []
+        self.kinds: dict[str, Callable[[], object]] = {
+            "throttling": lambda: self._faults.throttle("*", random.choice(_SPELLS)),
+            "5xx": self._server_error,
+            "5xx after the effect": lambda: self._sandbox.after("*", _fail_anyway),
+            "lost reply": lambda: self._faults.lose_reply("*", random.choice(_SPELLS)),
+            "stale read": self._stale_reads,
+            "failed launch": lambda: self._faults.fail_launches(
+                "No room.", times=random.randint(1, 4)
+            ),
+            "failed refresh": lambda: self._faults.fail_refresh("An alarm went off."),
+            "interrupt": self._interrupt,
+            "crash": lambda: setattr(self._process, "fate", Crash),
+            "kill": lambda: setattr(self._process, "fate", Killed),
+            "write between two calls": outsiders.act,
+            "resize between two calls": lambda: outsiders.act("person resizes"),
+        }
+        self._mixture = random.choices([*self.kinds, *_COMMON], k=5)
+        self._sandbox.before("*", self._before, times=None)
+        if random.random() < 0.2:
+            history.event("short pages")
+            self._faults.short_pages()
+        self._faults.decrement_twice()
+
+    def begin(self, process: Process, calls: int, *, is_command: bool) -> None:
+        """`calls` is about how many the run will make; zero spares it."""
+        self._process, self._is_command, self._calls = process, is_command, 0
+        self._due = []
+        random = self._random
+        for _ in range(random.choice((0, 1, 1, 2, 3)) if calls else 0):
+            actions, share = random.choice(_TARGETS)
+            # Troubles hurt most when they come together: in one call, or in a call and its retry.
+            kinds = dict.fromkeys(random.choices(self._mixture, k=random.choice((1, 2, 3))))
+            for_now = [kind for kind in kinds if random.random() < 0.7] or list(kinds)
+            for_next = [kind for kind in kinds if kind not in for_now]
+            countdown = random.randint(1, math.ceil(calls * share))
+            self._due.append(_Due(actions, countdown, for_now, for_next))
+
+    def end(self) -> None:
+        """Faults in calls end with their run. Those in launches and refreshes go on."""
+        self._due = []
+        self._disarm(but=("failed launch", "failed refresh"))
+
+    def stop(self) -> None:
+        self._disarm()
+        self._faults.clear()
+
+    def _disarm(self, but: tuple[str, ...] = ()) -> None:
+        for kind, rule, times in self._armed:
+            if kind not in but:
+                self._history.counts[kind] += rule.times < times  # Only if it struck.
+                self._history.counts["retries exhausted"] += times - rule.times >= 8
+                rule.cancel()
+        self._armed = [each for each in self._armed if each[0] in but]
+
+    def _before(self, call: Call) -> None:
+        if self._process.fate is Killed:  # Before botocore can retry.
+            raise Killed
+        self._calls += 1
+        if self._calls > MOST_CALLS:
+            raise Endless
+        for due in list(self._due):
+            due.countdown -= call.action.startswith(due.actions)
+            if not due.countdown:
+                self._due.remove(due)
+                if due.kinds_after:
+                    self._due.append(_Due(("",), 1, due.kinds_after, []))
+                for kind in due.kinds:
+                    self._strike(kind, call)
+
+    def _strike(self, kind: str, call: Call) -> None:
+        line = len(self._history.lines)
+        self._history.note(f"  ! {kind} at {call.action}")
+        if rule := self.kinds[kind]():
+            self._armed.append((kind, rule, rule.times))
+            self._history.lines[line] += f", {rule.times} times" * (rule.times > 1)
+        else:
+            self._history.count(kind)
+
+    def _server_error(self):
+        code, status = self._random.choice(_SERVER_ERRORS)
+        return self._faults.fail("*", code, "Try again.", status, self._random.choice(_SPELLS))
+
+    def _stale_reads(self):
+        return self._faults.stale_reads(self._random.randint(1, 5), within=STALE_SECONDS)
+
+    def _interrupt(self) -> None:
+        if not self._is_command:
+            self._process.is_interrupted = True
+        elif not self._process.fate:
+            self._process.fate = ControlC
+
+
+def _fail_anyway(call: Call) -> None:
+    raise AwsError("InternalFailure", "Try again.", 500)

@@ -1,0 +1,181 @@
+"""Connects the product to a sandbox, with nothing left to the real clock or to chance.
+
+Clients are the product's own, made once because each costs as much as a whole seed.
+"""
+
+import os
+import random
+from contextlib import contextmanager
+from email.utils import formatdate
+from functools import cache, partial
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from botocore.awsrequest import AWSResponse
+from botocore.endpoint import Endpoint
+from botocore.exceptions import ConnectionClosedError
+from botocore.retries.quota import RetryQuota
+
+from devtools.simulation.account import REGION, Account
+from fleetkeel.aws.region import Region
+from fleetkeel.aws.session import Session
+from fleetkeel.aws.settings import Settings
+from fleetkeel.core.clock import Interrupted
+from fleetkeel.provider import codec, settings
+from fleetkeel.provider.context import Context
+from fleetkeel.sandbox import in_process
+from fleetkeel.sandbox.errors import AwsError, ReplyLost
+from fleetkeel.sandbox.gateway import ACCESS_KEY
+
+_SHORTENED = ("autoscaling", "elb", "elbv2")
+_PROVIDER_BLOCK = codec.conform(settings.PROVIDER, {"region": REGION})
+
+
+class Crash(Exception):
+    """Stands for any bug: an exception that the product does not expect."""
+
+
+class ControlC(KeyboardInterrupt):
+    """Told apart from the real key, which must still stop the simulation."""
+
+
+class Killed(BaseException):
+    """kill -9."""
+
+
+class Process:
+    """One run of the provider or the command: its clock, its caches and its fate."""
+
+    default_region = REGION
+
+    def __init__(self, account: Account, *, over_http: bool) -> None:
+        self.aws = account
+        self.over_http = over_http
+        self.is_interrupted = False
+        self.fate: type[BaseException] | None = None
+        """Raised when the call in hand returns."""
+        self._region = Region(REGION, self, self)
+        _clients().serve(self)
+
+    def now(self) -> float:
+        return self.aws.clock.now()
+
+    def sleep(self, seconds: float) -> None:
+        if self.is_interrupted:
+            raise Interrupted
+        self.aws.clock.advance(seconds)
+
+    def provider(self) -> Context:
+        context = Context(_PROVIDER_BLOCK, self)
+        context._session = self
+        return context
+
+    def region(self, name: str | None = None) -> Region:
+        return self._region
+
+    def client(self, service: str, region: str, *, retrying: bool = True):
+        return _clients().get(service, retrying)
+
+    def account(self, region: str) -> str:
+        return self.client("sts", region).get_caller_identity()["Account"]
+
+    def call(self, send):
+        if self.fate is Killed:  # Clean-up code still runs in Python, but must reach nobody.
+            raise Killed
+        try:
+            return send()
+        finally:
+            if fate := self.fate:
+                self.fate = Killed if fate is Killed else None
+                raise fate
+
+
+@contextmanager
+def seeded(seed: int, clock):
+    """botocore's back-off and jitter, and the product's tokens, follow the seed."""
+    tokens, state = random.Random(f"tokens {seed}"), random.getstate()
+    random.seed(seed)
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("AWS_", "FLEETKEEL_"))}
+    try:
+        with (
+            patch.dict(os.environ, kept | {"AWS_EC2_METADATA_DISABLED": "true"}, clear=True),
+            patch("botocore.endpoint.time", SimpleNamespace(sleep=clock.advance)),
+            patch("secrets.token_hex", lambda size: tokens.randbytes(size).hex()),
+        ):
+            yield
+    finally:
+        random.setstate(state)
+
+
+class _Clients:
+    def __init__(self) -> None:
+        reach = Settings(
+            REGION,
+            access_key=ACCESS_KEY,
+            secret_key=in_process.SECRET_KEY,
+            endpoints=dict.fromkeys((*_SHORTENED, "sts", "ec2"), in_process.NO_SERVER),
+            variables={"config_file": os.devnull, "credentials_file": os.devnull},
+        )
+        self._session = Session(reach, clock=None)
+        in_process.route(self._session.boto3.events, lambda r: self._process.aws.gateway.handle(r))
+        self._quotas: list[RetryQuota] = []
+        self._made = {}
+
+    def serve(self, process: Process) -> None:
+        self._process = process
+        for quota in self._quotas:
+            quota.release(RetryQuota.INITIAL_CAPACITY)
+
+    def get(self, service: str, retrying: bool):
+        if (service, retrying) not in self._made:
+            self._quotas.append(quota := RetryQuota())
+            with patch("botocore.retries.quota.RetryQuota", lambda: quota):
+                client = self._session.client(service, REGION, retrying=retrying)
+            short = _Shortcut(client).call if service in _SHORTENED else None
+            client._make_api_call = partial(self._call, client._make_api_call, short)
+            client.get_paginator = cache(client.get_paginator)
+            self._made[service, retrying] = client
+        return self._made[service, retrying]
+
+    def _call(self, whole, short, action: str, params: dict):
+        process = self._process
+        send = whole if process.over_http or not short else partial(short, process.aws)
+        return process.call(partial(send, action, params))
+
+
+_clients = cache(_Clients)
+
+
+class _Shortcut(Endpoint):
+    """botocore's retry loop without the signing and the XML, which are most of a call's cost."""
+
+    def __init__(self, client) -> None:
+        super().__init__(in_process.NO_SERVER, "", client.meta.events, http_session=object())
+        self._client, self._service = client, client.meta.service_model
+
+    def call(self, account: Account, action: str, params: dict) -> dict:
+        model, context = self._service.operation_model(action), {}
+        answer = partial(account.answer, self._service.service_name, action, params)
+        request = SimpleNamespace(answer=answer, clock=account.clock, reset_stream=lambda: None)
+        http, parsed = self._send_request({"context": context, "request": request}, model)
+        event = f"after-call.{self._service.service_id.hyphenize()}.{action}"
+        self._event_emitter.emit(
+            event, http_response=http, parsed=parsed, model=model, context=context
+        )
+        if http.status_code >= 300:
+            raise self._client.exceptions.from_code(parsed["Error"]["Code"])(parsed, action)
+        return parsed
+
+    def create_request(self, params, operation_model=None):
+        return params["request"]
+
+    def _get_response(self, request, operation_model, context):
+        try:
+            status, parsed = 200, request.answer()
+        except ReplyLost:
+            return None, ConnectionClosedError(endpoint_url=self.host)
+        except AwsError as error:
+            status, parsed = error.status, {"Error": {"Code": error.code, "Message": error.message}}
+        headers = {"date": formatdate(request.clock.now(), usegmt=True)}
+        parsed["ResponseMetadata"] = {"HTTPStatusCode": status, "HTTPHeaders": headers}
+        return (AWSResponse(self.host, status, {}, None), parsed), None

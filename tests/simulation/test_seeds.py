@@ -1,0 +1,36 @@
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+from devtools.simulation import report, story
+
+SEEDS = range(300)
+
+
+def test_no_seed_breaks_an_invariant_and_every_kind_of_event_occurs():
+    counts, failures = Counter(), []
+    for result in map(story.run, SEEDS):
+        counts.update(result.counts)
+        failures += [report.failure(result)] if result.violation else []
+    print(report.tally(counts))
+    assert not failures, "\n".join(failures)
+    assert [kind for kind, count in counts.items() if not count] == []
+
+
+def test_skipping_http_changes_nothing_that_happens():
+    for seed in range(12):
+        assert story.run(seed, over_http=True).history == story.run(seed, over_http=False).history
+
+
+def test_a_seed_replays_exactly_in_another_process_whatever_ran_before_it():
+    seed = max(range(8), key=lambda seed: story.run(seed).counts["calls"])
+    replay = subprocess.run(
+        [sys.executable, "-m", "devtools.simulation", "--seed", str(seed)],
+        cwd=Path(__file__).parents[2],
+        env={**os.environ, "PYTHONHASHSEED": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert replay.stdout.splitlines() == [*story.run(seed).history, "No violation."]
