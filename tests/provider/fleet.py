@@ -98,9 +98,14 @@ class Fleet:
         return self.sandbox.call(action, AutoScalingGroupName=self.name, **parameters)
 
     def tag_by_hand(self, key, value=""):
+        self._tag("CreateOrUpdateTags", Key=key, Value=value, PropagateAtLaunch=False)
+
+    def untag_by_hand(self, key):
+        self._tag("DeleteTags", Key=key)
+
+    def _tag(self, action, **tag):
         where = {"ResourceId": self.name, "ResourceType": "auto-scaling-group"}
-        tags = [{**where, "Key": key, "Value": value, "PropagateAtLaunch": False}]
-        self.sandbox.call("CreateOrUpdateTags", Tags=tags)
+        self.sandbox.call(action, Tags=[{**where, **tag}])
 
     def autoscale(self, capacity):
         self.by_hand("SetDesiredCapacity", DesiredCapacity=capacity)

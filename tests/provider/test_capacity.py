@@ -193,10 +193,7 @@ def test_a_group_in_a_shifts_hands_is_not_grown_or_made_discoverable(fleet, mark
     fleet.apply(tag=[tag(discovery)])
     fleet.tag_by_hand(mark, "green")
     fleet.by_hand("UpdateAutoScalingGroup", MinSize=0, DesiredCapacity=0)
-    fleet.sandbox.call(
-        "DeleteTags",
-        Tags=[{"ResourceId": "workers", "ResourceType": "auto-scaling-group", "Key": discovery}],
-    )
+    fleet.untag_by_hand(discovery)
     assert fleet.is_settled()
     outcome = fleet.apply(desired_capacity=5, tag=[tag(discovery), tag("other")])
     assert outcome.summaries in (["The group is retired"], ["A shift is under way"])

@@ -21,7 +21,7 @@ def raising(error):
 @pytest.mark.parametrize("error", [RuntimeError("a bug"), Interrupted()], ids=["bug", "interrupt"])
 @pytest.mark.parametrize(
     "action",
-    ["PutLifecycleHook", "UpdateAutoScalingGroup", "PutWarmPool", "DeleteTags", "CreateAuto*"],
+    ["PutLifecycleHook", "UpdateAutoScalingGroup", "PutWarmPool", "CreateAuto*"],
 )
 def test_a_create_that_stops_anywhere_returns_its_state(fleet, action, error):
     fleet.sandbox.after(action, raising(error))
@@ -31,6 +31,12 @@ def test_a_create_that_stops_anywhere_returns_its_state(fleet, action, error):
     fleet.apply()
     assert (fleet.desired, fleet.tags, list(fleet.hooks)) == (3, {"a": ""}, ["drain"])
     assert fleet.is_settled()
+
+
+def test_a_ready_group_is_not_tainted_for_a_mark_that_would_not_come_off(fleet):
+    fleet.faults.deny("DeleteTags", times=1)
+    assert fleet.apply().summaries == ["Access denied"]
+    assert fleet.writes_during(fleet.apply) == ["DeleteTags"]
 
 
 def test_a_group_that_cannot_be_read_after_its_create_is_kept(fleet):

@@ -227,3 +227,13 @@ def test_unknown_values_resolve_without_changing_the_plan(fleet, targets, exists
     outcome = fleet.driver.apply_plan(plan, fleet.edit(**known))
     assert not outcome.failed, outcome.text
     assert fleet.is_settled()
+
+
+def test_an_attachment_that_someone_else_has_just_detached_does_not_spoil_the_batch(fleet, targets):
+    fleet.apply(target_group_arns=targets)
+    fleet.sandbox.before(
+        "DetachTrafficSources",
+        lambda _: fleet.by_hand("DetachLoadBalancerTargetGroups", TargetGroupARNs=targets[:1]),
+    )
+    fleet.apply(target_group_arns=None, policy={"exclusive": ["traffic_source"]})
+    assert fleet.group["TargetGroupARNs"] == []

@@ -161,3 +161,13 @@ def test_a_plan_says_that_refresh_and_scale_in_bypass_the_drain(fleet):
     text = fleet.plan(launch_template=new_template(fleet), desired_capacity=2).text
     assert "A refresh bypasses `drain`" in text
     assert "Scale-in bypasses `drain`" in text
+
+
+def test_during_a_shift_the_template_is_written_and_the_refresh_waits(fleet):
+    fleet.tag_by_hand("fleetkeel:shift")
+    outcome = fleet.apply(launch_template=new_template(fleet))
+    assert "The instance refresh is postponed" in outcome.summaries
+    assert (versions(fleet), fleet.refreshes, fleet.is_settled()) == (("2", {"1"}), [], True)
+    fleet.untag_by_hand("fleetkeel:shift")
+    fleet.apply()
+    assert len(fleet.refreshes) == 1

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from botocore.exceptions import ClientError
 
-from fleetkeel.aws import errors, mapping
+from fleetkeel.aws import errors, mapping, reads
 from fleetkeel.aws.region import Region
 from fleetkeel.core.group import Group
 from fleetkeel.core.schema.group import ARGUMENTS
@@ -77,18 +77,23 @@ def attach_sources(aws: Region, name: str, attachments: Mapping[str, str]) -> No
 def detach(aws: Region, group: Group, identifiers: Iterable[str]) -> None:
     """By the newer call, since the older ones cannot detach what it attached."""
     attached = [each for each in identifiers if each in group.attachments]
-    for batch in batches(attached, ATTACHMENTS_PER_CALL):
-        try:
+    try:
+        for batch in batches(attached, ATTACHMENTS_PER_CALL):
             aws.autoscaling.detach_traffic_sources(
                 AutoScalingGroupName=group.name,
                 TrafficSources=[
                     {"Identifier": each, "Type": group.attachments[each]} for each in batch
                 ],
             )
-        except ClientError as error:
-            # The first attempt detached them, and its reply was lost.
-            if not (errors.was_retried(error) and errors.code(error) == "ValidationError"):
-                raise
+    except ClientError as error:
+        if errors.code(error) != "ValidationError":
+            raise
+        # One that is already detached, by someone else or by a lost reply, fails its whole batch.
+        states = reads.attachment_states(aws, group.name)
+        left = [each for each in attached if states.get(each) not in (None, "Removing", "Removed")]
+        if left == attached:
+            raise
+        detach(aws, group, left)
 
 
 def unprotect(aws: Region, name: str, instance_ids: Iterable[str]) -> None:

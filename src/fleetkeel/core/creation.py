@@ -54,7 +54,7 @@ def plan(wanted: Declaration, name: str, token: str, predecessor: Group | None) 
     early, late = planner.entry_steps(
         {each: EntryChange(put) for each, put in entries.items() if put}, wanted
     )
-    unmark = steps.RemoveEntries("tag", (marks.STARTING,))
+    unmark = steps.FINISH_CREATE
     timeout = wanted.update_timeout_seconds
     ordered: list[Step] = [steps.Create(name, token, values, tuple(tags[:TAGS_IN_CREATE]), timeout)]
     ordered += [unmark] if len(tags) >= MAX_ENTRIES else []  # There is no room for both.

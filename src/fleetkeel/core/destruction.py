@@ -40,7 +40,8 @@ def _blockers(last: Record, group: Group, running: Refresh | None) -> Iterator[s
     ):
         yield f"Its deletion protection is {group.deletion_protection}. Set that to none."
     if running and not _is_ours(last, running):
-        yield f"Someone else's instance refresh ({running.id}) is running. Wait, or cancel it."
+        remedy = "Cancel it." if "Launch" in group.suspended else "Wait, or cancel it."
+        yield f"Someone else's instance refresh ({running.id}) is running. {remedy}"
     if not force and group.instances:
         yield from _stuck_instances(last, group)
 

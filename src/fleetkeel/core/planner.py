@@ -27,6 +27,8 @@ class Change:
     entries: Mapping[str, EntryChange]
     resize: Resize | Unknown | None
     refresh: refresh.Need | None
+    postpones_refresh: bool = False
+    """Edits call for one during a shift, which counts on the instances that it would replace."""
 
     @property
     def sizes_after(self) -> Sizes:
@@ -39,7 +41,7 @@ class Change:
         names = {*self.settings, *self.entries}
         if self.resize:
             names.update(name for name in SIZES if _is_size_due(self.situation, name))
-        if self.refresh:
+        if self.refresh or self.postpones_refresh:
             names.update((refresh.START, *LAUNCH_ARGUMENTS))
         if self.resumes_refresh:
             names.add(refresh.RESUME)
@@ -74,7 +76,10 @@ def compare(situation: Situation) -> Change:
     tags = entries.get("tag", EntryChange())
     if all(key.startswith(marks.PREFIX) for key in (*tags.put, *tags.remove)):
         changed.discard("tag")  # A policy edit is no reason to replace instances.
-    return Change(situation, found, entries, _resize(situation), refresh.need(situation, changed))
+    needed = refresh.need(situation, changed)
+    if needed and situation.live.is_shifting:
+        return Change(situation, found, entries, _resize(situation), None, bool(needed.edits))
+    return Change(situation, found, entries, _resize(situation), needed)
 
 
 def _is_size_due(situation: Situation, name: str) -> bool:
@@ -121,7 +126,7 @@ def order(change: Change, allowance: Allowance) -> list[Step]:
         ordered.append(steps.PutWarmPool(body, settles=("warm_pool",)))
     ordered += [*_start_refresh(change), *_await_capacity(change), *_await_targets(change), *late]
     if change.finishes_create:
-        ordered.append(steps.RemoveEntries("tag", (marks.STARTING,)))
+        ordered.append(steps.FINISH_CREATE)
     if wanted.policy.wait_for_refresh and (change.refresh or change.resumes_refresh):
         ordered.append(steps.AwaitRefresh(wanted.policy.timeout_seconds))
     return ordered

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fleetkeel.core import ownership, refresh
 from fleetkeel.core.declaration import Declaration, Record, RefreshRecord
+from fleetkeel.core.planner import Change
 from fleetkeel.core.schema.group import COLLECTIONS, CONFIGURABLE
 from fleetkeel.core.situation import Situation
 from fleetkeel.core.steps import StartRefresh, Step
@@ -33,8 +34,9 @@ def after_create(wanted: Declaration, steps: Sequence[Step], done: int, token: s
 
 
 def after_update(
-    situation: Situation, steps: Sequence[Step], done: int, started: RefreshRecord | None
+    change: Change, steps: Sequence[Step], done: int, started: RefreshRecord | None
 ) -> Record:
+    situation = change.situation
     last, wanted = situation.last, situation.wanted
     pending = unsettled(steps, done)
     declared = {
@@ -49,13 +51,14 @@ def after_update(
     kept_implied = last.implied_tags & (
         owned["tag"] - ownership.entries("tag", declared["tag"]).keys()
     )
+    owed = RefreshRecord() if change.postpones_refresh else None
     return replace(
         last,
         declared=declared,
         policy=wanted.policy if done == len(steps) else last.policy,
         owned=owned,
         implied_tags=wanted.implied_tags | kept_implied,
-        refresh=started or _refresh_still_open(situation, steps, done),
+        refresh=started or owed or _refresh_still_open(situation, steps, done),
         template_versions={} if started else last.template_versions,
     )
 

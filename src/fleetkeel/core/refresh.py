@@ -66,7 +66,7 @@ def _known(triggers: list[str] | None) -> list[str]:
 def _unfinished(situation: Situation, changed: Collection[str]) -> Iterator[str]:
     record, seen = situation.last.refresh, situation.seen.refresh
     if record and record.id is None:
-        yield "the last apply stopped before it could start its instance refresh"
+        yield "an earlier apply could not start its instance refresh"
     if seen and seen.has_failed:
         # After a rollback, putting the old template back in the configuration settles the matter.
         is_settled = seen.status == "RollbackSuccessful" and not set(changed) & {*LAUNCH_ARGUMENTS}

@@ -24,7 +24,13 @@ def review(change: Change) -> Iterator[Problem]:
     elif isinstance(change.resize, Resize):
         yield from capacity.review(change.resize, sizes_of(situation.live), situation.wanted.policy)
         _check_enforced_size(change)
-    yield from refresh.review(situation, change.refresh, change.settings)
+    if change.postpones_refresh:
+        detail = (
+            f"{situation.live.name} is in a shift. The first apply after it starts the refresh."
+        )
+        yield warning("The instance refresh is postponed", detail)
+    else:
+        yield from refresh.review(situation, change.refresh, change.settings)
     yield from _units(change)
     yield from _removals(change)
     yield from _held(change)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from fleetkeel.core import marks
 from fleetkeel.core.capacity import Allowance, Resize
 from fleetkeel.core.values import Value, Values
 
@@ -34,6 +35,9 @@ class PutEntries(Step):
 class RemoveEntries(Step):
     collection: str
     keys: tuple[str, ...]
+
+
+FINISH_CREATE = RemoveEntries("tag", (marks.STARTING,))
 
 
 @dataclass(frozen=True)

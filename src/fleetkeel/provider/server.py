@@ -22,14 +22,14 @@ from tf.gen import tfplugin_pb2 as pb
 from fleetkeel.aws.clock import SystemClock
 from fleetkeel.provider.service import Service
 
-_COOKIE = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
+COOKIE = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
 # Far above any -parallelism, so that StopProvider never queues behind applies that are waiting.
 _MAX_CALLS = 1024
 _MAX_MESSAGE_BYTES = 256 << 20
 
 
 def serve() -> None:
-    if os.environ.get("TF_PLUGIN_MAGIC_COOKIE") != _COOKIE:
+    if os.environ.get("TF_PLUGIN_MAGIC_COOKIE") != COOKIE:
         sys.exit("This is a plugin that Terraform or OpenTofu starts. See `fleetkeel install`.")
     # Ctrl-C reaches us as well as Terraform, which answers it with StopProvider.
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -46,10 +46,14 @@ def create(context: Context, planned: Values, raw: bytes) -> Result:
     problems = _run(executor, plan)
     if not executor.may_exist:
         return Result(None, problems=problems)
-    record = recording.after_create(wanted, plan, executor.done, token)
+    done = executor.done
+    if plan[done:] == [steps.FINISH_CREATE]:
+        # The group is ready, so this is no reason to taint it. The next plan tries again.
+        problems, done = [replace(problem, warning=True) for problem in problems], len(plan)
+    record = recording.after_create(wanted, plan, done, token)
     known = {"id": name, "name": name, "arn": executor.identity.arn or ""}
     state = {**planned, **known, "effective_policy": record.policy.spelt()}
-    if executor.done < len(plan):
+    if done < len(plan):
         detail = (
             f"{name} exists and is in the state, tainted: the next apply replaces it. To keep it "
             "instead, run `untaint` on it, and the next apply finishes the job."
@@ -76,7 +80,8 @@ def update(context: Context, prior: Values, planned: Values, raw: bytes, config:
     frozen = planning.unchanged(prior, approved.config, masked)
     situation = Situation(wanted, last, seen, frozen, approved.scope)
     allowance = Allowance(approved.shown_cut, wanted.policy.max_scale_in_percent)
-    plan = planner.order(planner.compare(situation), allowance)
+    change = planner.compare(situation)
+    plan = planner.order(change, allowance)
     executor = Executor(
         context.aws(lookup.region(prior)),
         Identity(seen.group.name, seen.group.arn),
@@ -90,7 +95,7 @@ def update(context: Context, prior: Values, planned: Values, raw: bytes, config:
             "changed. The next plan after it proposes that again."
         )
         problems.append(warning("A shift is under way", detail))
-    record = recording.after_update(situation, plan, executor.done, executor.started_refresh)
+    record = recording.after_update(change, plan, executor.done, executor.started_refresh)
     state = dict(planned)
     if executor.done < len(plan):
         unapplied = (*recording.unsettled(plan, executor.done), "effective_policy")

@@ -1,0 +1,5 @@
+from devtools.bench import cost, handshake, shift, sync
+
+for benchmark in (handshake, cost, sync, shift):
+    print(f"\n{benchmark.__doc__.splitlines()[0]}\n", flush=True)
+    benchmark.main()

@@ -1,0 +1,108 @@
+import ast
+import re
+
+import pytest
+
+from devtools import reference, toolchain
+from devtools.demo import stage as staging
+from devtools.toolchain import ROOT
+from tests.stories.test_protocol import REQUIRED
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def hcl(page):
+    return re.findall(r"```hcl\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def stage(tmp_path):
+    with staging.set_up(tmp_path, toolchain.program("tofu"), say=lambda _: None) as ready:
+        ready.copy("5-size-edits")
+        yield ready
+
+
+def test_the_generated_pages_are_current():
+    stale = [path.name for path, text in reference.pages().items() if path.read_text() != text]
+    assert stale == [], "run `make docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_troubleshooting_names_only_messages_that_exist():
+    texts = {
+        node.value
+        for path in (ROOT / "src").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    }
+    page = (ROOT / "docs/troubleshooting.md").read_text()
+    named = [
+        m for row in re.findall(r"^\| (\*\*.*?) \|", page, re.M) for m in row.split("**")[1::2]
+    ]
+    assert len(named) > 30
+    assert [message for message in named if not any(message in text for text in texts)] == []
+
+
+def test_the_manuals_groups_apply_under_its_provider_block(stage):
+    pages = ("README.md", "docs/resource.md", "docs/policy.md", "docs/behaviour.md")
+    groups = [
+        next(block for block in hcl(page) if "provider = fleetkeel" in block) for page in pages
+    ]
+    groups[0] = groups[0][groups[0].index('resource "') :]
+    renamed = [group.replace('"workers" {', f'"g{n}" {{') for n, group in enumerate(groups)]
+    stage.workspace.write("\n".join([REQUIRED, *hcl("docs/provider.md"), *renamed]))
+    stage.workspace.init()
+    stage.workspace.apply()
+    created = stage.sandbox.call("DescribeAutoScalingGroups")["AutoScalingGroups"]
+    tagged = [any(tag["Key"] == "environment" for tag in group["Tags"]) for group in created]
+    assert tagged == [True] * len(pages)
+    stage.expect_empty_plan()
+
+
+EKS_MODULE = """
+variable "node_groups" {}
+module "eks_managed_node_group" {
+  source   = "./node-group"
+  for_each = var.node_groups
+  name     = each.key
+}
+output "cluster_name" { value = "prod" }
+output "eks_managed_node_groups" { value = module.eks_managed_node_group }
+"""
+NODE_GROUP_MODULE = """
+variable "name" {}
+output "node_group_id" { value = "prod:${var.name}" }
+"""
+EKS_ROOT = """
+variable "node_groups" {}
+module "eks" {
+  source      = "./eks"
+  node_groups = var.node_groups
+}
+"""
+
+
+def test_the_managed_node_group_recipe_applies_to_a_module_with_upstreams_outputs(stage):
+    stage.sandbox.node_group("prod", "blue", 1, 10, 5)
+    stage.workspace.write(EKS_MODULE, "eks/main.tf")
+    stage.workspace.write(NODE_GROUP_MODULE, "eks/node-group/main.tf")
+    stage.workspace.write(REQUIRED + EKS_ROOT + hcl("docs/eks-managed-node-groups.md")[1])
+    stage.set(node_groups={"blue": {"min_size": 8, "max_size": 20, "desired_size": 9}})
+    stage.workspace.init()
+    stage.workspace.apply()
+    (write,) = stage.sandbox.writes()
+    assert write.params["scalingConfig"] == {"minSize": 8, "maxSize": 20, "desiredSize": 9}
