@@ -3,15 +3,15 @@
 CLUSTER = """
 variable "name" {}
 variable "launch_template" {}
-variable "node_groups" {}
+variable "self_managed_node_groups" {}
 
-module "node_group" {
+module "self_managed_node_group" {
   source          = "./modules/node-group"
-  for_each        = var.node_groups
+  for_each        = var.self_managed_node_groups
   name            = "${var.name}-${each.key}"
   launch_template = var.launch_template
   desired_size    = each.value.desired_size
-  tags            = try(each.value.tags, {})
+  tags            = try(each.value.autoscaling_group_tags, {})
 }
 
 resource "terraform_data" "key" {}

@@ -33,7 +33,8 @@ module "cluster" {{
   source          = "{source}"
   name            = "east"
   launch_template = "{template}"
-  node_groups     = var.node_groups
+
+  self_managed_node_groups = var.node_groups
 }}
 
 resource "aws_launch_template" "west" {{
@@ -94,7 +95,8 @@ def test_a_whole_configuration_is_adopted_edited_and_released(tmp_path, cli, san
 
     # Adopting writes nothing to AWS.
     writes = sandbox.writes()
-    assert "s3_use_path_style" in work.fleetkeel("adopt").text
+    assert writes
+    assert "no use for them: s3_use_path_style" in work.fleetkeel("adopt").text
     work.apply()
     assert sandbox.writes() == writes
     assert providers(work) == {'fleetkeel"]', 'fleetkeel"].west'}
@@ -106,7 +108,8 @@ def test_a_whole_configuration_is_adopted_edited_and_released(tmp_path, cli, san
     )
     tag = {"ResourceType": "auto-scaling-group", "Key": "theirs", "PropagateAtLaunch": False}
     autoscaling.create_or_update_tags(Tags=[{**tag, "ResourceId": "east-blue", "Value": "1"}])
-    frozen = {"desired_size": 50, "tags": {"fleetkeel:ignore_changes": "desired_capacity"}}
+    policy = {"fleetkeel:ignore_changes": "desired_capacity"}
+    frozen = {"desired_size": 50, "autoscaling_group_tags": policy}
     work.set_variables(node_groups={"blue": {"desired_size": 50}, "green": frozen})
     work.apply()
     assert [live(f"east-{each}")["DesiredCapacity"] for each in ("blue", "green")] == [50, 45]
@@ -146,7 +149,8 @@ module "cluster" {{
   providers       = {{ aws = aws.east }}
   name            = "east"
   launch_template = "{sandbox.launch_template()}"
-  node_groups     = {{ blue = {{ desired_size = var.size }} }}
+
+  self_managed_node_groups = {{ blue = {{ desired_size = var.size }} }}
 }}
 """)
     work.fleetkeel("adopt")

@@ -70,6 +70,7 @@ MISTAKES = [
     (main("enabled = false"), "drops it from an override file"),
     (main("precondition {}"), "does not allow it in an override file"),
     (main("heed_changes = [input.a]"), "cannot make an exception for input.a"),
+    (main("heed_changes = [output.a]\nignore_changes = [output]"), "exception for output.a"),
     (main("heed_changes = [id]\nignore_changes = [id]"), "disagree about ignoring id"),
     (main("prevent_destroy = true") + main("prevent_destroy = false"), "this and line 5 disagree"),
     (rule("database", "*.frozen", "heed_changes = [input]"), "no override file can narrow"),

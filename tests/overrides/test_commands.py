@@ -78,6 +78,18 @@ def test_options_reach_terraform_and_a_readonly_lock_file_is_respected(work):
     assert (work.path / "kept here.tfstate").exists()
 
 
+def test_root_modules_that_share_a_local_module_each_initialise_from_scratch(tmp_path):
+    work = workspace(tmp_path, toolchain.program("tofu"))
+    work.write('resource "null_resource" "a" {}', "shared/main.tf")
+    for name in ("staging", "production"):
+        work.write('module "m" { source = "../shared" }', f"{name}/main.tf")
+        work.write(rule("m", "*.*", "ignore_changes = [triggers]"), f"{name}/fleetkeel.hcl")
+        work.fleetkeel("init", "-chdir", name)
+    header = (work.path / "shared" / OVERRIDE).read_text()
+    assert '"../production"' in header
+    assert '"../staging"' in header
+
+
 def test_without_a_spec_init_is_plain_init(work):
     work.write('resource "terraform_data" "a" {}')
     assert "successfully initialized" in work.fleetkeel("init").text

@@ -34,6 +34,14 @@ def test_lifecycle_settings_reach_a_nested_module_and_go_when_no_longer_asked_fo
     assert not [name for name in snapshot(database.path) if "fleetkeel" in name]
 
 
+def test_heeding_a_whole_attribute_can_go_with_ignoring_parts_of_it(database):
+    lifecycle = "ignore_changes = [input.owner]\nheed_changes = [input]"
+    database.write(rule("database", "terraform_data.main", lifecycle), "fleetkeel.hcl")
+    database.fleetkeel("init")
+    database.apply()
+    assert updates(database, EDITED)[MAIN]["input"] == {"size": 2, "owner": "us", "tier": "gold"}
+
+
 def test_all_and_create_before_destroy_take_effect(database):
     database.write(
         rule("database", "terraform_data.main", "create_before_destroy = true")

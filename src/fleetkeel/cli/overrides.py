@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleetkeel.cli.display import say, show_problem
+from fleetkeel.cli.display import console, say, show_problem
 from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.provider import launcher
 
@@ -50,9 +50,11 @@ def init(arguments: InitArguments = None, cli: Cli = None, root: Root = Path()) 
     if is_on(arguments, "help") or is_on(arguments, "h"):
         terraform.run("init", "-help")
         return
-    plan, transaction = Initialiser(terraform, arguments, _install_launcher).run()
+    stderr = is_on(arguments, "json")  # Standard output is then for a program to read.
+    announce = console(stderr=stderr).print
+    plan, transaction = Initialiser(terraform, arguments, _install_launcher, announce).run()
     if plan is not None:
-        report(plan, transaction.changed(), stderr=is_on(arguments, "json"))
+        report(plan, transaction.changed(), stderr=stderr)
 
 
 def sync(
@@ -89,9 +91,10 @@ def adopt(
     from fleetkeel.overrides.files import Transaction
     from fleetkeel.overrides.initialise import Initialiser
 
+    arguments = ["-input=false", *(arguments or [])]
+    _refuse_misspelt(arguments, "--dry-run")
     terraform = _terraform(cli, root)
-    initialiser = Initialiser(terraform, ["-input=false", *(arguments or [])], _install_launcher)
-    _refuse_misspelt(arguments or [], "--dry-run")
+    initialiser = Initialiser(terraform, arguments, _install_launcher, say)
     if not dry_run:
         initialiser.get_modules()
     adoption = survey(terraform, launcher.install)
@@ -124,7 +127,7 @@ def release(
     from fleetkeel.overrides import release as releasing
     from fleetkeel.overrides.initialise import Initialiser
 
-    initialiser = Initialiser(_terraform(cli, root), [], _install_launcher)
+    initialiser = Initialiser(_terraform(cli, root), [], _install_launcher, say)
     say("Planning without Fleetkeel, to see what hashicorp/aws would do...")
     report_release(releasing.release(initialiser, arguments or [], force=force))
 

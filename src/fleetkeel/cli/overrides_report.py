@@ -7,6 +7,7 @@ from textwrap import indent
 from fleetkeel.cli.display import console, plain, say, show_problem
 from fleetkeel.overrides.adopt import Adoption
 from fleetkeel.overrides.files import shown
+from fleetkeel.overrides.ignoring import Ignoring
 from fleetkeel.overrides.release import Release
 from fleetkeel.overrides.resolve import Outcome
 from fleetkeel.overrides.sync import Plan
@@ -64,6 +65,8 @@ def _settings(outcome: Outcome) -> Iterator[str]:
     if ignoring := outcome.ignoring:
         heeded = f" (no longer {', '.join(map(str, ignoring.heeded))})" if ignoring.heeded else ""
         yield f"  ignore_changes = {ignoring.expression if ignoring.ignored else '[]'}{heeded}"
+    elif own := outcome.target.resource.ignored:
+        yield f"  ignore_changes = {Ignoring(own, []).expression} (the module's own)"
 
 
 def _files(plan: Plan, changed: list[Path]) -> Iterator[str]:

@@ -78,7 +78,7 @@ def survey(terraform: Terraform, install: Installer) -> Adoption:
         for (folder, _), block in unmirrored.items():
             text, left_out = mirror(block, accepted)
             adoption.additions[folder / PROVIDERS].append(text)
-            adoption.warnings += _omissions(block, left_out)
+            adoption.warnings += _remarks(block, left_out)
     return adoption
 
 
@@ -153,7 +153,10 @@ def _configured_in_download(group: Target, owner: Call) -> Refusal:
     return Refusal(Problem("Provider not configured", detail))
 
 
-def _omissions(block: Declaration, left_out: list[str]) -> Iterator[Problem]:
+def _remarks(block: Declaration, left_out: list[str]) -> Iterator[Problem]:
+    if any(block.text(name) for name in ("secret_key", "token")):
+        detail = f"its secret key is copied into {PROVIDERS}. Mind that before you commit it."
+        yield block.span.problem("Secret copied", detail, warning=True)
     if "default_tags" in left_out:
         detail = (
             "default_tags is not copied: hashicorp/aws does not put them on groups and Fleetkeel"
@@ -161,5 +164,5 @@ def _omissions(block: Declaration, left_out: list[str]) -> Iterator[Problem]:
         )
         yield block.span.problem("Settings left out", detail, warning=True)
     if others := [name for name in dict.fromkeys(left_out) if name != "default_tags"]:
-        detail = f"not copied, since Fleetkeel's provider does not take them: {', '.join(others)}."
+        detail = f"not copied, since Fleetkeel has no use for them: {', '.join(others)}."
         yield block.span.problem("Settings left out", detail, warning=True)

@@ -63,7 +63,7 @@ variable "fleetkeel_guard" {
       Without them, this run could shrink or destroy what they protect.
 
       Run `fleetkeel init` in place of `init`, or `fleetkeel sync` if this
-      folder is initialised. Both come with the Python package "fleetkeel".
+      folder is initialised. Fleetkeel's README says how to install it.
     EOT
   }
 }

@@ -44,8 +44,8 @@ def merge(
     """None if the spec has nothing to say about this resource's list."""
     own = target.resource.ignored
     ignored = list(own)
-    # The most exact rule goes last, so that it has the last word.
-    for request in sorted(requests, key=lambda each: (each.rule.precision, each.heeds)):
+    # The most exact rule, and within it the narrowest path, goes last and has the last word.
+    for request in sorted(requests, key=lambda each: (each.rule.precision, len(each.path.steps))):
         if not request.heeds:
             ignored = _with(ignored, request.path)
             continue

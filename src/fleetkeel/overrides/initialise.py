@@ -21,6 +21,7 @@ class Initialiser:
     arguments: Sequence[str]
     """For `init`."""
     install_launcher: Callable[[], None]
+    announce: Callable[[str], None]
     quiet: bool = False
 
     def run(self) -> tuple[sync.Plan | None, Transaction]:
@@ -38,6 +39,7 @@ class Initialiser:
             return
         get = ["get", "-no-color", *only(self._options, ("var", "var-file", "test-directory"))]
         get += ["-update"] if is_on(self._options, "upgrade") else []
+        self.announce("Installing modules...")
         with Transaction() as aside:
             while not self._loads(get):
                 aside.apply(self._generated())

@@ -9,20 +9,24 @@ from fleetkeel.overrides.references import FLEETKEEL
 from fleetkeel.overrides.shapes import Shape
 
 _META_ARGUMENTS = ("alias", "for_each")
+# Our schema has these too. hashicorp/aws does not put default_tags on groups, so copying them
+# would change the groups; the others are about services and features that we do not have.
+_NEVER_COPIED = (
+    "default_tags",
+    "s3_us_east_1_regional_endpoint",
+    "s3_use_path_style",
+    "tag_policy_compliance",
+    "token_bucket_rate_limiter_capacity",
+)
 
 
-def mirror(block: Declaration, accepted: Shape) -> tuple[str, list[str]]:
+def mirror(block: Declaration, schema: Shape) -> tuple[str, list[str]]:
     """The new block, and the names of the settings left out of it."""
-    items = [item for each in block.items.values() for item in each]
-    meta = [
-        each for each in items if isinstance(each, hcl.Attribute) and each.name in _META_ARGUMENTS
-    ]
-    # hashicorp/aws does not put default_tags on groups, so copying them would change the groups.
-    left_out = ["default_tags"] if "default_tags" in block.items else []
-    rest = [
-        each for each in items if each.kind not in (*_META_ARGUMENTS, "default_tags", "version")
-    ]
-    settings = [*map(_copy, meta), *_accepted(rest, accepted, "", left_out)]
+    fields = {name: each for name, each in schema.fields.items() if name not in _NEVER_COPIED}
+    accepted = Shape("object", fields | dict.fromkeys(_META_ARGUMENTS, Shape("dynamic")))
+    items = [item for name, each in block.items.items() if name != "version" for item in each]
+    left_out: list[str] = []
+    settings = _accepted(items, accepted, "", left_out)
     return layout.block("provider", [FLEETKEEL], settings, MARK), left_out
 
 
@@ -36,9 +40,8 @@ def _accepted(
         elif isinstance(item, hcl.Attribute):
             kept.append(_copy(item))
         else:
-            kept.append(
-                _block(item, shape.fields[item.kind].body, f"{prefix}{item.kind}.", left_out)
-            )
+            body = shape.fields[item.kind].body
+            kept.append(_block(item, body, f"{prefix}{item.kind}.", left_out))
     return kept
 
 

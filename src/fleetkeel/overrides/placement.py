@@ -20,7 +20,7 @@ def generated_files(folder: Path) -> list[Path]:
 
 
 def place(
-    configuration: Configuration, bodies: dict[Path, str], former: Iterable[Path]
+    configuration: Configuration, bodies: dict[Path, str], former: Iterable[Path], provisional: bool
 ) -> dict[Path, str | None]:
     """Every override file that should exist, and every one that should not."""
     root = configuration.terraform.root
@@ -29,6 +29,8 @@ def place(
         changes |= {path: None for path in generated_files(folder) if not _others(path, root)}
     for module in {call.module: None for call in configuration.calls.values()}:
         folder, body = module.folder, bodies[module.folder]
+        if provisional and any(_others(path, root) for path in generated_files(folder)):
+            continue  # We cannot yet tell whether we agree with them.
         owners = set()
         for path in generated_files(folder):
             changes[path] = None

@@ -1,6 +1,5 @@
 """Undoes `adopt`, after asking hashicorp/aws what it would then do."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -127,7 +126,7 @@ def _trial_plan(terraform: Terraform, arguments: Sequence[str]) -> dict[str, obj
         ours = ["-no-color", "-input=false", "-lock=false", "-var=fleetkeel_release=true"]
         terraform.output("plan", *arguments, *ours, f"-out={saved}")
         variables = only(arguments, ("var", "var-file")) if terraform.is_tofu else []
-        return dict(json.loads(terraform.output("show", "-json", "-no-color", *variables, saved)))
+        return terraform.answer("show", "-json", "-no-color", *variables, saved)
 
 
 def _judge(lost: dict[str, list[str]], force: bool) -> list[Problem]:

@@ -105,8 +105,7 @@ def _require(scratch: Terraform, addresses: set[str]) -> None:
 
 
 def _schemas(scratch: Terraform) -> dict[str, Any]:
-    output = scratch.output("providers", "schema", "-json", "-no-color")
-    return dict(json.loads(output)["provider_schemas"])
+    return dict(scratch.answer("providers", "schema", "-json", "-no-color")["provider_schemas"])
 
 
 def _missing(reason: str) -> ProvidersMissing:

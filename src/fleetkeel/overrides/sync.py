@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fleetkeel.core.problems import Problem, warning
-from fleetkeel.overrides import guard, hcl, placement, render, spec
+from fleetkeel.overrides import git, guard, hcl, placement, render, spec
 from fleetkeel.overrides.configuration import Configuration, installed_modules
 from fleetkeel.overrides.files import Changes, Transaction, differing, shown
 from fleetkeel.overrides.formats import OVERRIDE_SUFFIX, read_generated
@@ -52,7 +52,8 @@ def plan(terraform: Terraform, *, provisional: bool = False) -> Plan:
     configuration = Configuration(terraform)
     schemas = Schemas(terraform)
     resolution = Resolution(configuration, rules or [], None if provisional else schemas)
-    overrides = placement.place(configuration, render.bodies(resolution), known_folders(terraform))
+    bodies = render.bodies(resolution)
+    overrides = placement.place(configuration, bodies, known_folders(terraform), provisional)
     warnings = [*resolution.warnings, *_groups_given_back(resolution)]
     if rules is None:
         guarding = guard.removal(terraform)
@@ -64,6 +65,7 @@ def plan(terraform: Terraform, *, provisional: bool = False) -> Plan:
     cache = {} if provisional else schemas.remembered()
     # The guard goes in first and comes out last, in case we are killed half-way.
     changes = {**overrides, **guarding} if rules is None else {**guarding, **overrides}
+    warnings += git.ignored_files(terraform, changes)
     return Plan(resolution, differing(changes), cache, warnings)
 
 

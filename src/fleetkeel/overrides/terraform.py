@@ -1,5 +1,6 @@
 """Finds and runs the user's Terraform or OpenTofu."""
 
+import json
 import shlex
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Any, Self
 
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.overrides.files import read, shown
@@ -86,6 +87,16 @@ class Terraform:
 
     def output(self, *arguments: str) -> str:
         return self._run(arguments, subprocess.PIPE)
+
+    def answer(self, *arguments: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.output(*arguments)))
+        except ValueError as error:
+            detail = (
+                f"`{self.program.name} {arguments[0]}` printed something other than JSON. If"
+                f" {self.program} is a wrapper, name the real program with --cli or FLEETKEEL_CLI."
+            )
+            raise Refusal(Problem("Terraform failed", detail)) from error
 
     def _run(self, arguments: Sequence[str], capture: int | None) -> str:
         # Only the first word: the rest may hold secrets, as in -backend-config=token=...

@@ -1,0 +1,7 @@
+resource "terraform_data" "main" {
+  input = "original"
+
+  lifecycle {
+    ignore_changes = [input]
+  }
+}

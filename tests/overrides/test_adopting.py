@@ -1,0 +1,282 @@
+"""What `adopt` writes and `release` takes out, short of running hashicorp/aws."""
+
+import json
+
+import pytest
+
+from devtools import toolchain
+from fleetkeel.core.problems import Refusal
+from fleetkeel.overrides import marks, sync
+from fleetkeel.overrides.adopt import survey
+from fleetkeel.overrides.files import Transaction
+from fleetkeel.overrides.losses import losses
+from fleetkeel.overrides.references import FLEETKEEL_SOURCE
+from fleetkeel.overrides.release import HOLD_TEXT
+from fleetkeel.provider import launcher
+from fleetkeel.sandbox import Sandbox
+from tests.overrides.helpers import (
+    OVERRIDE,
+    publish,
+    rule,
+    snapshot,
+    terraform_of,
+    updates,
+    workspace,
+)
+
+SIZES = 'min_size = 0\nmax_size = 1\nlaunch_configuration = "a"\nvpc_zone_identifier = ["subnet-1"]'
+GROUP = rule("", "aws_autoscaling_group.this", "ignore_changes = [desired_capacity]", SIZES)
+PROVIDER = """
+provider "aws" {
+  region            = var.region # not copied
+  access_key        = "AKIA"
+  secret_key        = "hunter2"
+  s3_use_path_style = true
+
+  default_tags {
+    tags = { team = "a" }
+  }
+
+  dynamic "assume_role" {
+    for_each = var.roles
+    content {
+      role_arn = assume_role.value
+      tags = {
+        by = "$${us}"
+      }
+    }
+  }
+
+  endpoints {
+    s3  = "http://127.0.0.1:9"
+    sts = "http://127.0.0.1:9"
+  }
+}
+"""
+MIRRORED = """provider "fleetkeel" { # adopted
+  region     = var.region
+  access_key = "AKIA"
+  secret_key = "hunter2"
+
+  dynamic "assume_role" {
+    for_each = var.roles
+
+    content {
+      role_arn = assume_role.value
+
+      tags = {
+        by = "$${us}"
+      }
+    }
+  }
+
+  endpoints {
+    sts = "http://127.0.0.1:9"
+  }
+}
+"""
+
+
+def adopt(work):
+    adoption = survey(terraform_of(work), launcher.install)
+    with Transaction() as transaction:
+        transaction.apply(adoption.changes)
+    return adoption
+
+
+def test_we_know_the_provider_by_the_launchers_address():
+    assert FLEETKEEL_SOURCE == launcher.SOURCE
+
+
+def test_a_dry_run_shows_the_files_without_secrets_and_writes_nothing(work):
+    work.write(PROVIDER + GROUP)
+    before = snapshot(work.home)
+    shown = work.fleetkeel("adopt", "--dry-run")
+    assert "Would adopt aws_autoscaling_group.this" in shown.text
+    assert "heed_changes = [desired_capacity]" in shown.text
+    assert "default_tags is not copied" in shown.text
+    assert "s3_use_path_style, endpoints.s3" in shown.text
+    assert "Secret copied" in shown.text
+    assert "hunter2" not in shown.text
+    assert work.fleetkeel("adopt", "--dryrun", check=False).code == 1
+    assert snapshot(work.home) == before
+
+
+@pytest.fixture
+def root(tmp_path):
+    return workspace(tmp_path, toolchain.program("terraform"))
+
+
+def test_a_provider_block_is_copied_once_and_later_groups_are_added(root):
+    root.write(PROVIDER + GROUP)
+    adopt(root)
+    assert adopt(root).changes == {}
+    root.write(GROUP.replace("this", "later"), "later.tf")
+    assert adopt(root).groups == ["aws_autoscaling_group.later"]
+    assert (root.path / "fleetkeel_providers.tf").read_text().partition("\n\n")[2] == MIRRORED
+
+
+def test_a_provider_block_in_json_is_copied_as_hcl(root):
+    block = {"region": '${lookup(var.m, "a")}-"1"', "assume_role": [{"role_arn": "arn"}]}
+    root.write(json.dumps({"provider": {"aws": [block]}}), "providers.tf.json")
+    root.write(GROUP)
+    adopt(root)
+    copy = " ".join((root.path / "fleetkeel_providers.tf").read_text().split())
+    assert r'region = "${lookup(var.m, "a")}-\"1\"" assume_role { role_arn = "arn" }' in copy
+
+
+def test_a_size_that_the_user_froze_stays_frozen_and_all_is_mentioned(local):
+    local.write(GROUP + rule("", "aws_autoscaling_group.frozen", "ignore_changes = all"))
+    own = rule("", "aws_autoscaling_group.this", "ignore_changes = [desired_capacity]")
+    local.write(own, "fleetkeel.hcl")
+    assert [each.summary for each in adopt(local).warnings] == ["Size stays frozen"]
+    assert "heed_changes" not in (local.path / "fleetkeel.hcl").read_text()
+
+
+def test_a_configuration_without_groups_is_refused(local):
+    local.write(rule("", "terraform_data.a"))
+    with pytest.raises(Refusal, match="Nothing to adopt"):
+        adopt(local)
+
+
+def test_a_provider_block_inside_a_downloaded_module_is_not_guessed_at(local):
+    local.write('module "m" { source = "git::file:///m" }')
+    local.write(PROVIDER + GROUP, ".terraform/modules/m/main.tf")
+    local.install(m=".terraform/modules/m")
+    with pytest.raises(Refusal, match=r"provider = fleetkeel\.ALIAS"):
+        adopt(local)
+
+
+def test_a_group_never_falls_back_to_another_regions_provider(local):
+    local.write(
+        'provider "aws" { alias = "west" }\n'
+        'module "m" {\nsource = "./m"\nproviders = { aws = aws.west }\n}'
+    )
+    local.write(GROUP, "m/main.tf")
+    local.install(m="m")
+    local.write(rule("m", "*.*", "", "provider = fleetkeel"), "fleetkeel.hcl")
+    with pytest.raises(Refusal, match='block with alias = "west"'):
+        sync.sync(terraform_of(local))
+
+
+def test_dropping_a_group_from_the_spec_and_ignoring_the_roots_override_are_warned_of(local):
+    publish(local.path, {"main.tf": GROUP, ".gitignore": "*_override.tf\n"})
+    local.write(rule("", "*.*", "", "provider = fleetkeel"), "fleetkeel.hcl")
+    (warning,) = sync.sync(terraform_of(local)).warnings
+    assert f"!{OVERRIDE}" in warning.detail
+    local.write("", "fleetkeel.hcl")
+    assert [each.summary for each in sync.sync(terraform_of(local)).warnings] == [
+        "Group given back"
+    ]
+
+
+@pytest.mark.conformance
+def test_every_route_of_a_provider_is_mirrored(tmp_path):
+    work = workspace(tmp_path, toolchain.program("tofu"), mirrors=[toolchain.provider_mirror()])
+    aliased = (
+        "terraform {\nrequired_providers {\naws = { configuration_aliases = [aws.other] }\n}\n}\n"
+    )
+    work.write(GROUP, "plain/main.tf")
+    work.write(aliased + GROUP.replace("min_size", "provider = aws.other\nmin_size"), "two/main.tf")
+    work.write('provider "aws" { region = "eu-west-1" }\n' + GROUP, "legacy/main.tf")
+    work.write("""
+provider "aws" {
+  alias  = "west"
+  region = "us-west-2"
+}
+provider "aws" {
+  alias    = "regions"
+  for_each = toset(["us-east-2", "eu-north-1"])
+  region   = each.key
+}
+module "default" { source = "./plain" }
+module "legacy" { source = "./legacy" }
+module "regional" {
+  source    = "./plain"
+  for_each  = toset(["us-east-2"])
+  providers = { aws = aws.regions[each.key] }
+}
+module "two" {
+  source    = "./two"
+  providers = { aws.other = aws.west }
+}
+""")
+    with Sandbox() as sandbox:
+        work.environment |= sandbox.environment()
+        work.fleetkeel("adopt")
+        groups = updates(work)
+    assert {address.split(".")[1]: each["region"] for address, each in groups.items()} == {
+        "default": "us-east-1",
+        "legacy": "eu-west-1",
+        'regional["us-east-2"]': "us-east-2",
+        "two": "us-west-2",
+    }
+    assert all("effective_policy" in each for each in groups.values())
+    assert "fleetkeel" not in work.run("fmt", "-check", "-recursive", check=False).output
+
+
+def test_what_the_user_added_to_adopts_blocks_survives_release(local):
+    local.write(GROUP + GROUP.replace("this", "other"))
+    adopt(local)
+    path = local.path / "fleetkeel.hcl"
+    edited = "[desired_capacity, max_size] # adopted\n    prevent_destroy = true"
+    path.write_text(path.read_text().replace("[desired_capacity] # adopted", edited, 1))
+    assert " ".join(marks.stripped(path).split()) == (
+        'resource "aws_autoscaling_group" "this" { lifecycle {'
+        " heed_changes = [max_size] prevent_destroy = true } }"
+    )
+
+
+def test_release_refuses_what_adopt_did_not_write_and_options_that_hide_losses(root):
+    root.write(GROUP)
+    root.write(rule("", "*.*", "", "provider = fleetkeel"), "fleetkeel.hcl")
+    assert "Nothing to release" in root.fleetkeel("release", check=False).text
+    assert "cannot use -target" in root.fleetkeel("release", "-target=a.b", check=False).text
+
+
+def test_a_release_that_was_killed_stops_plans_until_adopt_is_run(root):
+    root.write(HOLD_TEXT, "fleetkeel_release.tf")
+    assert "run `fleetkeel adopt`" in root.plan().text
+    root.write(GROUP)
+    root.fleetkeel("adopt")
+    assert not (root.path / "fleetkeel_release.tf").exists()
+
+
+LIVE = {
+    "desired_capacity": 45,
+    "max_size": 60,
+    "tag": [{"key": "a", "value": "1"}],
+    "target_group_arns": ["web"],
+    "load_balancers": ["classic"],
+    "traffic_source": [{"identifier": "lattice"}],
+    "suspended_processes": ["Launch"],
+}
+
+
+@pytest.mark.parametrize(
+    ("actions", "after", "unknown", "expected"),
+    [
+        (["update"], {"desired_capacity": 50, "tag": [{"key": "a", "value": "2"}]}, {}, None),
+        (["update"], {"desired_capacity": 3}, {}, "lower desired_capacity from 45 to 3"),
+        (["update"], {"max_size": 20}, {}, "from 60 to 20, below the live size of 45"),
+        (["update"], {"tag": []}, {}, "remove the tag a"),
+        (["update"], {"target_group_arns": []}, {}, "detach the target group web"),
+        (["update"], {"load_balancers": None}, {}, "detach the load balancer classic"),
+        (["update"], {"traffic_source": []}, {}, "detach the traffic source lattice"),
+        (["update"], {"suspended_processes": []}, {}, "resume the process Launch"),
+        (["update"], {}, {"desired_capacity": True}, "perhaps lower desired_capacity"),
+        (["update"], {"target_group_arns": [None]}, {"target_group_arns": [True]}, "perhaps det"),
+        (["create", "delete"], {}, {}, "replace the group, which is at 45"),
+    ],
+)
+def test_each_kind_of_loss_is_read_from_a_plan(actions, after, unknown, expected):
+    change = {"actions": actions, "before": LIVE, "after": LIVE | after, "after_unknown": unknown}
+    address = 'module.m["a.b]"].aws_autoscaling_group.this[0]'
+    changes = [{"address": each, "change": change} for each in (address, "aws_autoscaling_group.x")]
+    found = losses({"resource_changes": changes}, {"module.m.aws_autoscaling_group.this"})
+    if expected is None:
+        assert found == {}
+    else:
+        assert list(found) == [address]
+        (lost,) = found[address]
+        assert expected in lost
