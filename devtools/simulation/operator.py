@@ -78,9 +78,8 @@ class Operator:
         self._history.event(
             f"apply: {plan.action}", "live_capacity {} -> {}".format(*plan.capacity)
         )
-        calls = _CALLS[plan.action] + _MOVE_CALLS // 2 * ("lineage" in run.config.policy) * bool(
-            run.destroys
-        )
+        hands_over = "lineage" in run.config.policy and run.destroys
+        calls = _MOVE_CALLS if hands_over else _CALLS[plan.action]
         with self._running(run, 0 if calm else calls) as process:
             driver.context = process.provider()
             self._read(run, driver.apply_plan(plan, create_before_destroy=run.config.is_prefix))

@@ -34,6 +34,7 @@ _CONSEQUENCES = (
     *(f"killed create {fate}" for fate in ("imported", "deleted")),
     "apply cuts capacity",
     "apply starts a refresh",
+    "attachments inherited",
     "launch with hooks",
     "person deletes the group",
     "retries exhausted",

@@ -17,6 +17,7 @@ MOST_CALLS = 5000
 # Nine outlasts botocore's retries.
 _SPELLS = (1, 1, 2, 3, 9)
 _SERVER_ERRORS = (("InternalFailure", 500), ("ResourceContention", 500), ("Unavailable", 503))
+_BUSY = (("UpdateAutoScalingGroup", "ScalingActivityInProgress"), ("*Tags", "ResourceInUse"))
 _COMMON = ("lost reply", "stale read", "write between two calls", "resize between two calls")
 _WRITES = ("Attach", "Cancel", "Create", "Delete", "Detach", "Put", "Resume", "Start", "Suspend")
 _RISKY_WRITES = ("CreateAutoScalingGroup", "DeleteAutoScalingGroup", "Start", "Terminate", "Update")
@@ -48,6 +49,7 @@ class Troubles:
             "throttling": lambda: self._faults.throttle("*", random.choice(_SPELLS)),
             "5xx": self._server_error,
             "5xx after the effect": lambda: self._sandbox.after("*", _fail_anyway),
+            "busy": self._busy,
             "lost reply": lambda: self._faults.lose_reply("*", random.choice(_SPELLS)),
             "stale read": self._stale_reads,
             "failed launch": lambda: self._faults.fail_launches(
@@ -125,6 +127,11 @@ class Troubles:
     def _server_error(self):
         code, status = self._random.choice(_SERVER_ERRORS)
         return self._faults.fail("*", code, "Try again.", status, self._random.choice(_SPELLS))
+
+    def _busy(self):
+        return self._faults.fail(
+            *self._random.choice(_BUSY), "Wait.", times=self._random.randint(1, 3)
+        )
 
     def _stale_reads(self):
         return self._faults.stale_reads(self._random.randint(1, 5), within=STALE_SECONDS)

@@ -3,11 +3,13 @@
 from devtools.simulation.account import Account, Snapshot, Write
 from devtools.simulation.checks.base import Run, Sight, Violation
 from devtools.simulation.checks.capacity import Cuts, Handovers
-from devtools.simulation.checks.entries import Hooks, Ownership
+from devtools.simulation.checks.entries import Hooks, Inheritance, Ownership
 from devtools.simulation.checks.groups import Convergence, Groups, Repeats
 from devtools.simulation.configs import Config
 from devtools.simulation.history import History
 from fleetkeel.sandbox.calls import USER
+
+_OTHER_CHECKS = (Ownership, Inheritance, Hooks, Cuts, Handovers, Repeats, Convergence)
 
 
 class Failed(Exception):
@@ -20,8 +22,7 @@ class Checker:
         self._account, self._history = account, history
         self._run: Run | None = None
         self._groups, *_ = self._checks = [
-            kind(account, history, self.violations)
-            for kind in (Groups, Ownership, Hooks, Cuts, Handovers, Repeats, Convergence)
+            kind(account, history, self.violations) for kind in (Groups, *_OTHER_CHECKS)
         ]
         account.on_write, account.on_description = self._write, self._description
         account.sandbox.before("*", self._call, times=None)

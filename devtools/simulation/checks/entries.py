@@ -109,6 +109,31 @@ def declared_for(config: Config, group: Snapshot) -> dict[Key, object]:
     return {key: value for key, value in config.entries.items() if key[1] not in hidden}
 
 
+class Inheritance(Check):
+    """A successor has its predecessor's attachments before its first instance."""
+
+    name = "inheritance"
+
+    def begin(self, run: Run) -> None:
+        self._due: set[Key] = set()
+        groups = self.account.groups()
+        is_plain = len(groups) == 1 and run.destroys == (groups[0].name,)
+        if is_plain and groups[0].mark("lineage") and not groups[0].mark("retired"):
+            attached = (key for key in groups[0].entries if key[0] == ATTACHMENT)
+            self._due = {key for key in attached if not run.config.owns_all_like(key)}
+
+    def their_write(self, run: Run | None, write: Write) -> None:
+        if run:
+            self._due -= set(write.removed)
+
+    def our_write(self, run: Run, write: Write) -> None:
+        if write.name in run.created and write.after.desired:
+            self.history.counts["attachments inherited"] += len(self._due)
+            for key in sorted(self._due - write.after.entries.keys()):
+                self.fail(f"{short(write.name)} did not take over {label(key)}")
+            self._due = set()
+
+
 class Hooks(Check):
     """An instance launches with every hook that its group was made with, or was grown with.
 

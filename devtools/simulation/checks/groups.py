@@ -3,7 +3,7 @@
 from devtools.simulation.account import TAG, Snapshot, Write
 from devtools.simulation.checks.base import Check, Run
 from devtools.simulation.checks.entries import declared_for
-from devtools.simulation.configs import Config
+from devtools.simulation.configs import DISCOVERY, Config
 from devtools.simulation.history import label, short
 
 
@@ -88,7 +88,11 @@ class Repeats(Check):
 
 
 class Convergence(Check):
-    """Exception: a killed apply forgets the refresh that it owed, so old instances may remain."""
+    """The group has what is declared, and nothing of a create or a move is left on it.
+
+    Exceptions: a killed apply forgets the refresh that it owed, so old instances may remain. And a
+    lease that its runner could not delete stays, expired, until the next move.
+    """
 
     name = "convergence"
 
@@ -99,6 +103,17 @@ class Convergence(Check):
     def end(self, run: Run) -> None:
         if run.result == "killed":
             self._killed.update(run.applies_to)
+        if run.source and run.result == "succeeded":
+            self._check_move_is_over(run)
+
+    def _check_move_is_over(self, run: Run) -> None:
+        source, destination = map(self.account.group, (run.source, run.destination))
+        if run.kind == "shift" and (source.ready or source.max_size or not source.mark("retired")):
+            self.fail(f"the shift succeeded, and {short(source.name)} is not retired")
+        if destination and (
+            destination.mark("retired") or not DISCOVERY.keys() <= destination.names(TAG)
+        ):
+            self.fail(f"the {run.kind} succeeded, and {short(destination.name)} is not in use")
 
     def settled(self, config: Config, group: Snapshot) -> None:
         wanted = {"version": config.version, "grace": config.grace}
