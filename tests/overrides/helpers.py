@@ -3,11 +3,16 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from devtools import toolchain
 from devtools.workspace import Workspace
 from fleetkeel.overrides.terraform import Terraform
 
 OVERRIDE = "zz_fleetkeel_override.tf"
+
+# For what does not depend on the CLI, to keep the suite quick.
+on_one_cli = pytest.mark.parametrize("cli", ["terraform"], indirect=True)
 
 DATABASE = """
 variable "settings" {}

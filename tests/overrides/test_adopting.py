@@ -16,6 +16,7 @@ from fleetkeel.provider import launcher
 from fleetkeel.sandbox import Sandbox
 from tests.overrides.helpers import (
     OVERRIDE,
+    on_one_cli,
     publish,
     rule,
     snapshot,
@@ -88,6 +89,7 @@ def test_we_know_the_provider_by_the_launchers_address():
     assert FLEETKEEL_SOURCE == launcher.SOURCE
 
 
+@on_one_cli
 def test_a_dry_run_shows_the_files_without_secrets_and_writes_nothing(work):
     work.write(PROVIDER + GROUP)
     before = snapshot(work.home)

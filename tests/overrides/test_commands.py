@@ -10,11 +10,20 @@ from devtools import toolchain
 from fleetkeel.core.problems import Refusal
 from fleetkeel.overrides.arguments import is_on, only
 from fleetkeel.overrides.terraform import Terraform
-from tests.overrides.helpers import OVERRIDE, REPLICA, publish, rule, snapshot, workspace
+from tests.overrides.helpers import (
+    OVERRIDE,
+    REPLICA,
+    on_one_cli,
+    publish,
+    rule,
+    snapshot,
+    workspace,
+)
 
 SPEC = rule("database.replica", "terraform_data.*", "ignore_changes = [input]")
 
 
+@on_one_cli
 def test_a_second_run_touches_nothing_and_check_writes_nothing(database):
     def times():
         return {path: path.stat().st_mtime_ns for path in database.path.rglob("*fleetkeel*.tf")}
@@ -55,6 +64,7 @@ def test_init_recovers_from_an_override_of_something_that_has_gone(work):
     assert work.plan().code == 2
 
 
+@on_one_cli
 def test_a_misspelling_found_after_providers_are_installed_changes_no_file_of_the_users(work):
     work.write('resource "null_resource" "a" {}')
     work.write(rule("", "null_resource.a", "ignore_changes = [trigers]"), "fleetkeel.hcl")
@@ -68,6 +78,7 @@ def test_a_misspelling_found_after_providers_are_installed_changes_no_file_of_th
     assert {path.name for path in work.path.iterdir()} == {"main.tf", "fleetkeel.hcl", ".terraform"}
 
 
+@on_one_cli
 def test_options_reach_terraform_and_a_readonly_lock_file_is_respected(work):
     work.write('terraform {\n  backend "local" {}\n}\nresource "null_resource" "a" {}')
     work.write(rule("", "null_resource.a", "ignore_changes = [triggers]"), "fleetkeel.hcl")
@@ -90,6 +101,7 @@ def test_root_modules_that_share_a_local_module_each_initialise_from_scratch(tmp
     assert '"../staging"' in header
 
 
+@on_one_cli
 def test_without_a_spec_init_is_plain_init(work):
     work.write('resource "terraform_data" "a" {}')
     assert "successfully initialized" in work.fleetkeel("init").text
@@ -114,6 +126,7 @@ def test_a_read_only_folder_is_named_and_nothing_changes(tmp_path):
     assert snapshot(work.path) == before
 
 
+@on_one_cli
 def test_the_cli_option_beats_the_variable(work):
     refused = work.fleetkeel("sync", "--cli", "no-such-program", check=False)
     assert "There is no program called no-such-program" in refused.text

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.overrides.helpers import OVERRIDE, planned, publish, rule, snapshot, updates
+from tests.overrides.helpers import OVERRIDE, on_one_cli, planned, publish, rule, snapshot, updates
 
 MAIN = "module.database.terraform_data.main"
 COPIES = [f'module.database.module.replica["{key}"].terraform_data.copy' for key in "ab"]
@@ -34,6 +34,7 @@ def test_lifecycle_settings_reach_a_nested_module_and_go_when_no_longer_asked_fo
     assert not [name for name in snapshot(database.path) if "fleetkeel" in name]
 
 
+@on_one_cli
 def test_heeding_a_whole_attribute_can_go_with_ignoring_parts_of_it(database):
     lifecycle = "ignore_changes = [input.owner]\nheed_changes = [input]"
     database.write(rule("database", "terraform_data.main", lifecycle), "fleetkeel.hcl")

@@ -14,13 +14,15 @@ from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.overrides.files import shown
 from fleetkeel.overrides.strings import NAME, STRING, unquote
 
+DEPTH_LIMIT = 100
+
 _COMMENT = r"#[^\n]*|//[^\n]*|/\*[\s\S]*?\*/"
 _BLANK = re.compile(rf"(?:\s+|{_COMMENT})*+")
 _GAP = r"(?:[ \t]+|/\*[\s\S]*?\*/)*+"
 _NAME = re.compile(rf"({NAME}){_GAP}")
 _LABEL = re.compile(rf"({NAME}|{STRING}){_GAP}")
 _KEY = re.compile(rf"({NAME}(?:\.{NAME})*|{STRING})\s*[=:]\s*")
-_TOKENS = rf'"[^"\\\n$%]*"|{_COMMENT}|/\*|<<-?{NAME}\n|["{{}}\[\]()]'
+_TOKENS = rf'"[^"\\\n$%]*"|{_COMMENT}|/\*|<<-?{NAME}[ \t]*\n|["{{}}\[\]()]'
 _NESTED = re.compile(_TOKENS)
 _OUTERMOST = re.compile(rf"{_TOKENS}|[,\n]")
 _IN_STRING = re.compile(r'\\.|\$\$\{|%%\{|[$%]\{|["\n]')
@@ -141,6 +143,8 @@ def closing(within: Span, opening: int) -> int:
             unclosed.pop()
         elif token in _CLOSERS:
             unclosed.append((_CLOSERS[token], found.start()))
+            if len(unclosed) > DEPTH_LIMIT:
+                raise _syntax(within, found.start(), f"this is nested over {DEPTH_LIMIT} deep.")
         elif token in ("}", "]", ")"):
             line = within.part(opened, opened).line
             raise _syntax(within, found.start(), f"expected {wanted} to close line {line}.")
@@ -153,7 +157,7 @@ def _items(body: Span) -> Iterator[Attribute | Block]:
     text, position = body.source, _skip_blank(body, body.start)
     while position < body.end:
         if not (name := _NAME.match(text, position, body.end)):
-            raise _syntax(body, position, "expected the name of an argument or block.")
+            raise _syntax(body, position, f"expected a name, not {text[position]!r}.")
         start, position = position, name.end()
         if text.startswith("=", position):
             first = _skip_blank(body, position + 1)
@@ -197,6 +201,8 @@ def _after(within: Span, token: re.Match[str]) -> int:
     if not token[0].startswith("<<"):
         return token.end()
     marker = token[0].strip("<\n").removeprefix("-")
+    if marker != marker.rstrip():
+        raise _syntax(within, token.start(), f"remove the spaces after {token[0].strip()}.")
     last_line = re.compile(rf"^[^\S\n]*{re.escape(marker)}(?=[^\S\n]*$)", re.MULTILINE)
     if not (found := last_line.search(within.source, token.end(), within.end)):
         raise _syntax(within, token.start(), f"this text is never closed. End it with {marker}.")

@@ -76,11 +76,15 @@ def load(root: Path) -> list[Rule] | None:
 def parse(path: Path, text: str) -> list[Rule]:
     marks.check_format(path, text)
     file = hcl.outline(path, text)
+    if "\r" in text:  # One comment would swallow the whole file, and every override with it.
+        at = text.index("\r")
+        detail = "this line ends in a lone carriage return. Save the file with LF or CRLF."
+        raise file.span.part(at, at).refusal("Syntax error", detail)
     try:
         rules = list(_rules(file, ""))
         check_syntax(file.span)
     except RecursionError:
-        raise file.span.refusal("Syntax error", "blocks are nested hundreds deep.") from None
+        raise file.span.refusal("Syntax error", "a value is too intricate. Simplify it.") from None
     return rules
 
 
