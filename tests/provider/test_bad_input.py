@@ -25,6 +25,20 @@ TOPIC = "arn:aws:sns:us-east-1:123456789012:topic"
         ({"target_group_arns": [None]}, ("target_group_arns",), "compact()"),
         ({"suspended_processes": ["launch"]}, ("suspended_processes",), 'Did you mean "Launch"'),
         ({"tag": [tag("a", "1"), tag("a", "2")]}, ("tag",), "Keep one"),
+        (
+            {"tag": [tag(f"k{n}") for n in range(50)], "policy": {"lineage": "a"}},
+            ("tag",),
+            "51 tags",
+        ),
+        (
+            {
+                "instance_refresh": [
+                    {"strategy": "Rolling", "preferences": [{"checkpoint_delay": "172801"}]}
+                ]
+            },
+            ("instance_refresh", 0, "preferences"),
+            "at most 172800",
+        ),
         ({"tag": [tag("aws:x")]}, ("tag",), "Use another key"),
         ({"tag": [tag("a", "x" * 257)]}, ("tag",), 'In tag "a"'),
         ({"tag": [tag(f"k{n}") for n in range(51)]}, ("tag",), "AWS allows 50"),

@@ -198,3 +198,40 @@ def test_a_group_in_a_shifts_hands_is_not_grown_or_made_discoverable(fleet, mark
     outcome = fleet.apply(desired_capacity=5, tag=[tag(discovery), tag("other")])
     assert outcome.summaries in (["The group is retired"], ["A shift is under way"])
     assert (fleet.desired, set(fleet.tags)) == (0, {mark, "other"})
+
+
+def test_an_edit_planned_during_a_shift_is_proposed_again_after_it(fleet):
+    fleet.apply()
+    fleet.tag_by_hand("fleetkeel:shift", "green")
+    plan = fleet.plan(desired_capacity=5, tag=[tag("other")])
+    fleet.untag_by_hand("fleetkeel:shift")
+    assert not fleet.driver.apply_plan(plan).failed
+    assert fleet.plan().capacity == (3, 5)
+
+
+def test_a_busy_group_is_asked_again_and_gets_its_minimum_back(fleet):
+    def be_busy(_):
+        fleet.faults.fail("UpdateAutoScalingGroup", "ScalingActivityInProgress", "Busy.", times=3)
+
+    fleet.apply()
+    fleet.faults.fail("CreateOrUpdateTags", "ResourceInUse", "Busy.", times=3)
+    fleet.sandbox.after("UpdateAutoScalingGroup", be_busy)
+    fleet.apply(desired_capacity=9, tag=[tag("a")])
+    assert (fleet.desired, fleet.group["MinSize"], fleet.tags) == (9, 1, {"a": ""})
+
+
+@pytest.mark.parametrize(("edit", "moved_to"), [(5, 8), (15, 18)])
+def test_a_size_whose_reply_was_lost_is_not_written_over_the_autoscalers(fleet, edit, moved_to):
+    fleet.apply(desired_capacity=10)
+    fleet.faults.lose_reply("UpdateAutoScalingGroup")
+    fleet.sandbox.after("UpdateAutoScalingGroup", lambda _: fleet.autoscale(moved_to))
+    fleet.apply(desired_capacity=edit)
+    assert (fleet.desired, fleet.group["MinSize"]) == (moved_to, 1)
+
+
+def test_a_throttled_cut_is_checked_again_before_each_attempt(fleet):
+    fleet.apply(desired_capacity=10)
+    fleet.faults.throttle("UpdateAutoScalingGroup", times=3)
+    fleet.sandbox.at(1, lambda: fleet.autoscale(100))
+    assert "The fleet has grown since the plan" in fleet.try_apply(max_size=20).summaries
+    assert fleet.desired == 100

@@ -116,3 +116,11 @@ def test_the_last_member_refuses_to_go_unless_it_is_a_teardown(blue, monkeypatch
 def test_an_ambiguous_lineage_is_a_plan_error(blue, sandbox):
     Fleet(sandbox).apply(name="green", policy=LINEAGE)
     assert Fleet(sandbox).plan(name="third", policy=LINEAGE).summaries == ["Ambiguous lineage"]
+
+
+def test_a_deleted_target_group_is_not_inherited(blue):
+    target = blue.sandbox.target_group()
+    blue.by_hand("AttachLoadBalancerTargetGroups", TargetGroupARNs=[target])
+    blue.sandbox.client("elbv2").delete_target_group(TargetGroupArn=target)
+    assert not replace(blue, name_prefix="green-").failed
+    assert blue.group["TargetGroupARNs"] == []

@@ -51,6 +51,11 @@ def is_gone(error: Exception) -> bool:
     return is_invalid(error, "not found")
 
 
+def is_busy(error: Exception) -> bool:
+    """The group is in the middle of something, and will take the call later."""
+    return code(error) in ("ResourceInUse", "ScalingActivityInProgress")
+
+
 def was_retried(error: ClientError) -> bool:
     """If so, an earlier attempt may have taken effect and lost only its reply."""
     return error.response.get("ResponseMetadata", {}).get("RetryAttempts", 0) > 0
@@ -60,8 +65,15 @@ def is_transient(error: Exception) -> bool:
     """Whether it outlasted botocore's retries but may still pass. A write may have landed."""
     if isinstance(error, ClientError):
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        return status >= 500 or code(error) in _THROTTLED
+        return status >= 500 or status == 429 or code(error) in _THROTTLED
     return isinstance(error, _CONNECTION_ERRORS)
+
+
+def was_turned_away(error: Exception) -> bool:
+    """Whether a single attempt at a write is sure to have had no effect."""
+    if not isinstance(error, ClientError):
+        return False
+    return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500) < 500
 
 
 def may_have_landed(error: Exception) -> bool:
@@ -98,6 +110,9 @@ def _explain_reply(error: ClientError) -> Problem:
         )
     if code(error) in _BAD_CREDENTIALS:
         return Problem("No usable AWS credentials", f"{said} Renew them and try again.")
+    if code(error) == "InstanceRefreshInProgress":
+        detail = f"{action} failed. {said} Apply again when the refresh has ended."
+        return Problem("Another instance refresh is running", detail)
     if is_transient(error):
         return Problem(
             "AWS is throttling or failing",

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,12 +15,13 @@ from fleetkeel.aws import (
     polling,
     refreshes,
     removal,
+    updates,
     waits,
     writes,
 )
 from fleetkeel.aws.observe import Identity
 from fleetkeel.aws.region import Region
-from fleetkeel.core import marks, planner, readiness, steps
+from fleetkeel.core import marks, readiness, steps
 from fleetkeel.core.declaration import RefreshRecord
 from fleetkeel.core.group import Group
 from fleetkeel.core.problems import Problem, Refusal, warning
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 # How long IAM may take to spread a new instance profile, and AWS to show a new group.
 PROPAGATION_SECONDS = 120
+BUSY_SECONDS = 300
 
 
 class Executor:
@@ -45,8 +47,7 @@ class Executor:
         self._aws, self._refresh_id, self._deadline = aws, refresh_id, deadline
         self._since = group.seen_at if group else 0.0
         self.identity = identity
-        self.group = group
-        """As last read."""
+        self._group = group
         self.may_exist = group is not None
         self.done = 0
         self.warnings: list[Problem] = []
@@ -61,7 +62,9 @@ class Executor:
         for step in plan:
             self._aws.clock.sleep(0)  # Lets an interrupt in between writes.
             log.info("%s: %s %s", self.identity.name, type(step).__name__, " ".join(step.settles))
-            self._take(step)
+            # An update retries by itself: a repeat would take a borrowed minimum for the real one.
+            patience = 0 if isinstance(step, steps.Update) else BUSY_SECONDS
+            polling.retry(self._aws.clock, patience, partial(self._take, step), errors.is_busy)
             self.done += 1
         if self.started_refresh and not any(isinstance(s, steps.AwaitRefresh) for s in plan):
             detail = (
@@ -77,13 +80,13 @@ class Executor:
             case steps.Create():
                 self._create(step)
             case steps.Update():
-                self._update(step)
+                self.warnings += updates.update(aws, identity, step)
             case steps.PutEntries(collection, values):
                 entries.put(aws, name, collection, values)
             case steps.RemoveEntries(collection, keys):
                 if collection == HOOKS:
                     self.warnings += entries.released_by_deleting(aws, identity, keys)
-                entries.remove(aws, self.group or self._read(), collection, keys)
+                entries.remove(aws, self._group or observe.require(aws, identity), collection, keys)
             case steps.PutWarmPool(pool):
                 request = mapping.to_api(ARGUMENTS["warm_pool"].fields, pool, clearing=True)
                 aws.autoscaling.put_warm_pool(AutoScalingGroupName=name, **request)
@@ -116,10 +119,6 @@ class Executor:
     def _left(self, timeout_seconds: float) -> float:
         return min(timeout_seconds, self._deadline - self._aws.clock.now())
 
-    def _read(self) -> Group:
-        self.group = observe.require(self._aws, self.identity)
-        return self.group
-
     def _create(self, step: steps.Create) -> None:
         mark = {"key": marks.STARTING, "value": step.token}
         request = mapping.to_api(ARGUMENTS, step.settings)
@@ -136,9 +135,9 @@ class Executor:
         else:
             raise _name_taken(step.name)
         self.may_exist = True
-        self.group = next(waits.watch(self._aws, self.identity, PROPAGATION_SECONDS))
-        self.identity = replace(self.identity, arn=self.group.arn)
-        self._since = self.group.created_at
+        self._group = next(waits.watch(self._aws, self.identity, PROPAGATION_SECONDS))
+        self.identity = replace(self.identity, arn=self._group.arn)
+        self._since = self._group.created_at
 
     def _try_create(self, name: str, request: dict[str, Any]) -> bool:
         def create() -> None:
@@ -152,53 +151,17 @@ class Executor:
                 raise
 
         try:
-            self._once_the_profile_has_spread(create)
+            polling.retry(
+                self._aws.clock,
+                PROPAGATION_SECONDS,
+                create,
+                lambda error: readiness.is_unspread_profile(errors.message(error)),
+            )
         except errors.AWS_ERRORS as error:
             if errors.code(error) != "AlreadyExists":
                 raise
             return False
         return True
-
-    def _once_the_profile_has_spread(self, call: Callable[[], object]) -> None:
-        polling.retry(
-            self._aws.clock,
-            PROPAGATION_SECONDS,
-            call,
-            lambda error: readiness.is_unspread_profile(errors.message(error)),
-        )
-
-    def _update(self, step: steps.Update) -> None:
-        request = mapping.to_api(ARGUMENTS, step.settings, clearing=True)
-        for each in self._with_sizes(request, step) if step.resize else [request]:
-            if each:
-                self._once_the_profile_has_spread(partial(self._send, each))
-
-    def _send(self, request: dict[str, Any]) -> None:
-        self._aws.autoscaling.update_auto_scaling_group(
-            AutoScalingGroupName=self.identity.name, **request
-        )
-
-    def _with_sizes(self, request: dict[str, Any], step: steps.Update) -> list[dict[str, Any]]:
-        resize = step.resize
-        assert resize is not None
-        request |= mapping.to_api(
-            ARGUMENTS, {"min_size": resize.min_size, "max_size": resize.max_size}
-        )
-        if step.allowance is None:  # A new group, still at zero.
-            return [{**request, "DesiredCapacity": resize.desired}]
-        # AWS has no conditional write, so look as late as possible.
-        live = planner.sizes_of(self._read())
-        after = resize.applied_to(live)
-        step.allowance.enforce(live.desired, after.desired)
-        log.info("%s: capacity %d -> %d", self.identity.name, live.desired, after.desired)
-        if resize.desired is not None and resize.exact:
-            return [{**request, "DesiredCapacity": after.desired}]
-        if after.desired == after.clamp(live.desired):
-            return [request]  # AWS itself brings the capacity within new bounds.
-        if step.may_borrow_minimum:
-            # A minimum can only raise the capacity, even if the autoscaler has just gone higher.
-            return [{**request, "MinSize": after.desired}, {"MinSize": after.min_size}]
-        return [{**request, "DesiredCapacity": after.desired}]
 
 
 def _name_taken(name: str) -> Refusal:

@@ -70,13 +70,26 @@ def attachment_states(aws: Region, name: str) -> dict[str, str]:
 
 
 def target_health(aws: Region, attachments: Mapping[str, str]) -> dict[str, dict[str, str]]:
-    """Attachment -> instance ID -> its state in ELBv2's words. VPC Lattice is left out."""
+    """Attachment -> instance ID -> its state in ELBv2's words.
+
+    VPC Lattice is left out, and so is a load balancer that was deleted while it was attached.
+    """
     readers = {"elbv2": _target_group_health, "elb": _classic_health}
-    return {
-        identifier: readers[kind](aws, identifier)
-        for identifier, kind in attachments.items()
-        if kind in readers
-    }
+    health = {}
+    for identifier, kind in attachments.items():
+        try:
+            if kind in readers:
+                health[identifier] = readers[kind](aws, identifier)
+        except errors.AWS_ERRORS as error:
+            if errors.code(error) not in ("TargetGroupNotFound", "LoadBalancerNotFound"):
+                raise
+    return health
+
+
+def existing_attachments(aws: Region, group: Group) -> dict[str, str]:
+    found = target_health(aws, group.attachments)
+    attachments = group.attachments.items()
+    return {key: kind for key, kind in attachments if key in found or kind == "vpc-lattice"}
 
 
 def _target_group_health(aws: Region, arn: str) -> dict[str, str]:

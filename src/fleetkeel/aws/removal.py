@@ -9,15 +9,13 @@ from fleetkeel.core import durations, readiness
 from fleetkeel.core.group import Group
 from fleetkeel.core.problems import Problem, Refusal
 
-_BUSY = ("ResourceInUse", "ScalingActivityInProgress")
-
 
 def check_may_delete(aws: Region, name: str) -> None:
     """Finds a missing permission before the instances go. AWS refuses this while there are any."""
     try:
         aws.autoscaling.delete_auto_scaling_group(AutoScalingGroupName=name)
     except errors.AWS_ERRORS as error:
-        if errors.code(error) not in _BUSY and not errors.is_gone(error):
+        if not errors.is_busy(error) and not errors.is_gone(error):
             raise
 
 
@@ -116,7 +114,7 @@ def _await_pool(aws: Region, name: str, timeout_seconds: float, *, until_gone: b
 
 def _until_accepted(aws: Region, timeout_seconds: float, call: Callable[[], object]) -> None:
     try:
-        polling.retry(aws.clock, timeout_seconds, call, lambda error: errors.code(error) in _BUSY)
+        polling.retry(aws.clock, timeout_seconds, call, errors.is_busy)
     except errors.AWS_ERRORS as error:
         if not (errors.is_gone(error) or errors.is_invalid(error, "no warm pool")):
             raise

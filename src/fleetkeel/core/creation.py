@@ -1,17 +1,24 @@
 """Plans a create."""
 
+from collections.abc import Iterator, Mapping
+
 from fleetkeel.core import marks, ownership, planner, settings, steps
 from fleetkeel.core.capacity import Resize, Sizes
 from fleetkeel.core.declaration import Declaration
 from fleetkeel.core.group import Group
 from fleetkeel.core.ownership import EntryChange
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.core.schema.group import ARGUMENTS, COLLECTIONS, SETTINGS, SIZES
+from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, COLLECTIONS, SETTINGS, SIZES
 from fleetkeel.core.schema.shapes import canonical
 from fleetkeel.core.steps import Step
 from fleetkeel.core.validation import MAX_ENTRIES
 
 TAGS_IN_CREATE = 24  # AWS takes 25 a call, and one is our mark.
+_KINDS = {
+    "target_group_arns": "elbv2",
+    "load_balancers": "elb",
+    "traffic_source": "vpc-lattice",
+}
 
 
 def check_placement(wanted: Declaration) -> None:
@@ -38,8 +45,10 @@ def starting_sizes(wanted: Declaration, predecessor: Group | None = None) -> Siz
     return Sizes(least, most, sizes.clamp(inherited))
 
 
-def plan(wanted: Declaration, name: str, token: str, predecessor: Group | None) -> list[Step]:
-    sizes = starting_sizes(wanted, predecessor)
+def plan(
+    wanted: Declaration, name: str, token: str, sizes: Sizes, attachments: Mapping[str, str]
+) -> list[Step]:
+    """`attachments` are the predecessor's."""
     values = {
         each: settings.sendable(settings.completed(ARGUMENTS[each], wanted.arguments[each], None))
         for each in SETTINGS
@@ -50,7 +59,6 @@ def plan(wanted: Declaration, name: str, token: str, predecessor: Group | None) 
     entries = {each: ownership.entries(each, wanted.arguments[each]) for each in COLLECTIONS}
     tags = sorted(entries["tag"].values(), key=lambda tag: not tag["key"].startswith(marks.PREFIX))
     entries["tag"] = {tag["key"]: tag for tag in tags[TAGS_IN_CREATE:]}
-    inherited = _inherited_attachments(wanted, predecessor)
     early, late = planner.entry_steps(
         {each: EntryChange(put) for each, put in entries.items() if put}, wanted
     )
@@ -59,12 +67,7 @@ def plan(wanted: Declaration, name: str, token: str, predecessor: Group | None) 
     ordered: list[Step] = [steps.Create(name, token, values, tuple(tags[:TAGS_IN_CREATE]), timeout)]
     ordered += [unmark] if len(tags) >= MAX_ENTRIES else []  # There is no room for both.
     ordered += early
-    for collection, kind in (("target_group_arns", "elbv2"), ("load_balancers", "elb")):
-        if keys := [key for key in inherited if inherited[key] == kind]:
-            ordered.append(steps.PutEntries(collection, {key: key for key in keys}))
-    if lattice := [key for key in inherited if inherited[key] == "vpc-lattice"]:
-        sources = {key: {"identifier": key} for key in lattice}
-        ordered.append(steps.PutEntries("traffic_source", sources))
+    ordered += _inheritance(wanted, attachments)
     resize = Resize(sizes.min_size, sizes.max_size, sizes.desired)
     ordered.append(steps.Update({}, resize, settles=SIZES))
     # After sizing: a pool holds max_size less the desired capacity.
@@ -75,16 +78,10 @@ def plan(wanted: Declaration, name: str, token: str, predecessor: Group | None) 
     return [*ordered, *late, *([] if unmark in ordered else [unmark])]
 
 
-def _inherited_attachments(wanted: Declaration, predecessor: Group | None) -> dict[str, str]:
-    if predecessor is None or "traffic_source" in wanted.policy.exclusive:
-        return {}
-    unwanted = {
-        key
-        for name in ("target_group_arns", "load_balancers", "traffic_source")
-        for key in (
-            ownership.live_entries(name, predecessor)
-            if name in wanted.policy.exclusive
-            else ownership.entries(name, wanted.arguments[name])
-        )
-    }
-    return {key: kind for key, kind in predecessor.attachments.items() if key not in unwanted}
+def _inheritance(wanted: Declaration, attachments: Mapping[str, str]) -> Iterator[Step]:
+    """Attaches what the predecessor has, unless it is declared anyway or `exclusive` forbids it."""
+    declared = {key for n in ATTACHMENTS for key in ownership.entries(n, wanted.arguments[n])}
+    for collection, kind in _KINDS.items():
+        keys = [key for key in attachments if attachments[key] == kind and key not in declared]
+        if keys and wanted.policy.exclusive.isdisjoint((collection, "traffic_source")):
+            yield steps.PutEntries(collection, {key: {"identifier": key} for key in keys})

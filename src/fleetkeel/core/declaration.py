@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 from fleetkeel.core import durations, marks, policy
 from fleetkeel.core.policy import Policy
+from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.schema.group import ARGUMENTS, CONFIGURABLE
 from fleetkeel.core.schema.shapes import with_defaults
+from fleetkeel.core.validation import MAX_ENTRIES
 from fleetkeel.core.values import UNKNOWN, Value, Values, is_known
 
 DEFAULT_UPDATE_TIMEOUT = "10m"
@@ -56,6 +58,12 @@ def declare(config: Values, defaults: Defaults) -> Declaration:
         # The mark must say what the policy says, even where a block overrules a tag.
         tags = _merged([_marked(tag, resolved.lineage) for tag in tags], [mark])
     implied = frozenset() if tags is UNKNOWN else frozenset(_keys(tags) - _keys(own))
+    if implied and len(tags) > MAX_ENTRIES:
+        detail = (
+            f"With {', '.join(sorted(implied))} there are {len(tags)} tags. AWS allows "
+            f"{MAX_ENTRIES}. Remove some."
+        )
+        raise Refusal(Problem("Too many entries", detail, ("tag",)))
     return Declaration({**arguments, "tag": tags}, resolved, implied, defaults)
 
 

@@ -35,6 +35,8 @@ class Situation:
     """Arguments whose configured value Terraform's own ignore_changes is hiding."""
     scope: frozenset[str] | None = None
     """At apply: what the plan showed changing. Drift in anything else waits for the next plan."""
+    held_at_plan: frozenset[str] = frozenset()
+    """At apply: what a shift kept out of the plan, and so must not be taken as applied."""
 
     @property
     def live(self) -> Group:
@@ -45,7 +47,7 @@ class Situation:
         """Arguments that a shift has in hand."""
         if self.live.is_shifting:
             return frozenset((*SIZES, *ATTACHMENTS, "suspended_processes"))
-        return frozenset(SIZES if self.live.is_retired else ())
+        return self.held_at_plan | frozenset(SIZES if self.live.is_retired else ())
 
     def is_frozen(self, name: str) -> bool:
         """Whether the argument is neither sent nor taken as declared. Tags are frozen by key."""

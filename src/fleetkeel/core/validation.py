@@ -11,6 +11,7 @@ from fleetkeel.core.values import UNKNOWN, Value, Values, is_known, only
 
 MAX_ENTRIES = 50
 MIN_LIFETIME_SECONDS = 86_400
+MAX_CHECKPOINT_DELAY_SECONDS = 172_800
 _CONFLICTS = (
     ("name", "name_prefix"),
     ("availability_zones", "vpc_zone_identifier"),
@@ -25,6 +26,7 @@ def validate(arguments: Values) -> list[Problem]:
         *size_faults(arguments),
         *_conflicts(arguments),
         *_launch(arguments),
+        *_requirements(arguments),
         *_entries(arguments),
         *_hooks(arguments),
         *_refresh(arguments),
@@ -81,6 +83,17 @@ def _launch(arguments: Values) -> Iterator[Problem]:
             yield Problem("Invalid launch template", detail, path)
 
 
+def _requirements(arguments: Values) -> Iterator[Problem]:
+    mixed = only(only(arguments.get("mixed_instances_policy")).get("launch_template"))
+    for override in _bodies(mixed.get("override")):
+        for body in _bodies(override.get("instance_requirements")):
+            if not (body["vcpu_count"] and body["memory_mib"]):
+                detail = "AWS needs both a vcpu_count and a memory_mib block. Add the missing one."
+                yield Problem(
+                    "Incomplete instance_requirements", detail, ("mixed_instances_policy",)
+                )
+
+
 def _entries(arguments: Values) -> Iterator[Problem]:
     for name, key in (("tag", "key"), (HOOKS, "name")):
         keys = Counter(body[key] for body in _bodies(arguments.get(name)) if is_known(body))
@@ -113,6 +126,10 @@ def _refresh(arguments: Values) -> Iterator[Problem]:
         if isinstance(trigger, str) and trigger and trigger not in CONFIGURABLE:
             detail = f'"{trigger}" is not an argument. {suggest(trigger, CONFIGURABLE)}'
             yield Problem("Invalid triggers", detail, ("instance_refresh", 0, "triggers"))
+    delay = str(only(refresh.get("preferences")).get("checkpoint_delay"))
+    if delay.isdecimal() and int(delay) > MAX_CHECKPOINT_DELAY_SECONDS:
+        detail = f"It is {delay}. Use at most {MAX_CHECKPOINT_DELAY_SECONDS} seconds (two days)."
+        yield Problem("Invalid checkpoint_delay", detail, ("instance_refresh", 0, "preferences"))
     if only(refresh.get("preferences")).get("auto_rollback") is True and (
         _is_set(arguments.get("launch_configuration"))
         or any(

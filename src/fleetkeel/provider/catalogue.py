@@ -103,6 +103,11 @@ RESOURCE_TYPES = {
 }
 
 
+def load_resources() -> None:
+    for module in ("fleetkeel.aws.session", *(kind.module for kind in RESOURCE_TYPES.values())):
+        import_module(module)
+
+
 def split_region(identifier: str) -> tuple[str, str | None]:
     """An import ID may end in @REGION, as with hashicorp/aws."""
     found = re.fullmatch(r"(.+)@([a-z]{2,4}(?:-[a-z]+)+-[0-9]+)", identifier)

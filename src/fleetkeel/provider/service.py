@@ -1,6 +1,7 @@
 """Plugin protocol 6: turns each call into plain values, and every failure into diagnostics."""
 
 import logging
+import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +12,7 @@ from fleetkeel.core.problems import Problem, Refusal, has_errors, printable
 from fleetkeel.core.schema.field import Fields
 from fleetkeel.core.values import Value, Values
 from fleetkeel.provider import codec, settings
-from fleetkeel.provider.catalogue import RESOURCE_TYPES
+from fleetkeel.provider.catalogue import RESOURCE_TYPES, load_resources
 from fleetkeel.provider.context import Context
 from fleetkeel.provider.resource import Resource, Result, problems_from
 from fleetkeel.provider.schema import schema
@@ -29,6 +30,7 @@ class Service:
     def __init__(self, clock: SystemClock) -> None:
         self._clock = clock
         self._context: Context | None = None
+        self._loading = threading.Thread(target=load_resources, daemon=True)
 
     def call(self, method: str, request: Any, response_type: Any) -> Any:
         try:
@@ -63,6 +65,8 @@ class Service:
         self, request: pb.ConfigureProvider.Request
     ) -> pb.ConfigureProvider.Response:
         self._context = Context(_decode(settings.PROVIDER, request.config), self._clock)
+        # In the background, while Terraform reads whatever the groups depend on.
+        self._loading.start()
         return pb.ConfigureProvider.Response()
 
     def StopProvider(self, _: pb.StopProvider.Request) -> pb.StopProvider.Response:
@@ -152,6 +156,7 @@ class Service:
 
     def _open(self, type_name: str) -> tuple[Fields, Resource]:
         assert self._context is not None, "Terraform configures a provider before it uses it"
+        self._loading.join()
         kind = RESOURCE_TYPES[type_name]
         return kind.fields, kind.open(self._context)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from fleetkeel.aws import reads
 from fleetkeel.aws.executor import Executor
 from fleetkeel.aws.observe import Identity
 from fleetkeel.core import creation, planner, recording, steps
@@ -41,7 +42,10 @@ def create(context: Context, planned: Values, raw: bytes) -> Result:
     name = wanted.arguments["name"] or _made_up_name(context, wanted.arguments["name_prefix"])
     token = secrets.token_hex(8)
     predecessor = succession.predecessor(aws, lineage) if lineage else None
-    plan = creation.plan(wanted, name, token, predecessor)
+    inherited = reads.existing_attachments(aws, predecessor) if predecessor else {}
+    plan = creation.plan(
+        wanted, name, token, creation.starting_sizes(wanted, predecessor), inherited
+    )
     executor = Executor(aws, Identity(name, create_token=token))
     problems = _run(executor, plan)
     if not executor.may_exist:
@@ -78,7 +82,7 @@ def update(context: Context, prior: Values, planned: Values, raw: bytes, config:
     last, wanted = stored.record, declare(approved.config, context.defaults)
     seen = lookup.require(context, prior, last, wanted)
     frozen = planning.unchanged(prior, approved.config, masked)
-    situation = Situation(wanted, last, seen, frozen, approved.scope)
+    situation = Situation(wanted, last, seen, frozen, approved.scope, approved.held)
     allowance = Allowance(approved.shown_cut, wanted.policy.max_scale_in_percent)
     change = planner.compare(situation)
     plan = planner.order(change, allowance)

@@ -36,7 +36,7 @@ def create(context: Context, raw: bytes, config: Values) -> Result:
         context.try_credentials(region)
         if wanted.policy.lineage:
             succession.predecessor(context.aws(region), wanted.policy.lineage)
-    return Result(planned, _approving(Private(), config))
+    return Result(planned, _approving(Private(), Approved(config)))
 
 
 def _check_replaceable(wanted: Declaration, last: Record, old: Group) -> None:
@@ -66,7 +66,7 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
     if stored.record is None:
         planned = proposal.for_adoption(prior, wanted, config)
         problems = list(adoption.differences(wanted, seen, _identity(prior)))
-        return Result(planned, _approving(stored, config), problems)
+        return Result(planned, _approving(stored, Approved(config)), problems)
     masked = unchanged(prior, config, stored.record.masked)
     situation = Situation(wanted, stored.record, seen, masked)
     if causes := replacement.causes(situation, _identity(prior)):
@@ -78,7 +78,8 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
         cut = max(0, situation.live.desired - change.sizes_after.desired)
     log.info("%s: plan changes %s", prior["id"], " ".join(sorted(change.scope)) or "nothing")
     planned = proposal.for_update(prior, change, config)
-    return Result(planned, _approving(stored, config, change.scope, cut), problems)
+    approved = Approved(config, change.scope, cut, situation.held)
+    return Result(planned, _approving(stored, approved), problems)
 
 
 def _replace(
@@ -113,9 +114,6 @@ def _with_hooks(context: Context, prior: Values, seen: Observation) -> Observati
     return replace(seen, group=reads.with_hooks(context.aws(lookup.region(prior)), seen.group))
 
 
-def _approving(
-    stored: Private, config: Values, scope: frozenset[str] = frozenset(), cut: int = 0
-) -> bytes:
+def _approving(stored: Private, approved: Approved) -> bytes:
     # What is unknown now is known when Terraform plans again, just before it applies.
-    approved = Approved(config, scope, cut) if is_known(config) else None
-    return replace(stored, approved=approved).encode()
+    return replace(stored, approved=approved if is_known(approved.config) else None).encode()

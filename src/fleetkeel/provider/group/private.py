@@ -28,6 +28,7 @@ class Approved:
     """As Plan saw it. Apply's own has not had Terraform's ignore_changes applied."""
     scope: frozenset[str] = frozenset()
     shown_cut: int = 0
+    held: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,14 @@ def decode(raw: bytes) -> Private:
     return Private(
         record and _record_from_json(record),
         seen and _seen_from_json(seen),
-        approved and Approved(**{**approved, "scope": frozenset(approved["scope"])}),
+        approved and _approved_from_json(approved),
         others,
     )
+
+
+def _approved_from_json(stored: dict[str, Any]) -> Approved:
+    scope, held = frozenset(stored["scope"]), frozenset(stored["held"])
+    return Approved(stored["config"], scope, stored["shown_cut"], held)
 
 
 def _record_to_json(record: Record) -> Values:
