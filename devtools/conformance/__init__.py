@@ -1,0 +1,1 @@
+"""Runs Fleetkeel and the real hashicorp/aws through the same configurations."""
