@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 from devtools import toolchain
-from devtools.demo import provider, stage
+from devtools.demo import overrides, provider, shift, stage
 
-STORIES = {**provider.STORIES}
+STORIES = {**provider.STORIES, **overrides.STORIES, **shift.STORIES}
 
 
 def main() -> int:

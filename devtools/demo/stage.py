@@ -82,6 +82,16 @@ class Stage:
         self.aws.set_desired_capacity(AutoScalingGroupName=name, DesiredCapacity=capacity)
 
 
+def fewest_in_service(sandbox: Sandbox, since: float) -> int:
+    """Over all groups, from the sandbox's own record of every instance."""
+    serving, fewest = set(), []
+    for event in sandbox.instance_events:
+        (serving.add if event.new_state == "InService" else serving.discard)(event.instance_id)
+        if event.time >= since:
+            fewest.append(len(serving))
+    return min(fewest)
+
+
 @contextmanager
 def set_up(home: Path, cli: Path, say: Callable[[str], None] = print) -> Iterator[Stage]:
     (home / "tmp").mkdir(parents=True, exist_ok=True)

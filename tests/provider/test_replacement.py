@@ -1,5 +1,6 @@
 import pytest
 
+from devtools.demo.stage import fewest_in_service
 from tests.provider.fleet import Fleet, tag
 
 LINEAGE = {"lineage": "pool"}
@@ -7,15 +8,6 @@ LINEAGE = {"lineage": "pool"}
 
 def replace(fleet, **edits):
     return fleet.driver.apply(fleet.edit(**edits), create_before_destroy=True)
-
-
-def fewest_in_service(sandbox, since):
-    serving, fewest = set(), []
-    for event in sandbox.instance_events:
-        (serving.add if event.new_state == "InService" else serving.discard)(event.instance_id)
-        if event.time >= since:
-            fewest.append(len(serving))
-    return min(fewest)
 
 
 @pytest.fixture

@@ -182,7 +182,7 @@ def test_killed_after_any_write_the_next_destroy_ends_as_an_unbroken_one():
     assert writes > 15
 
 
-def test_an_interrupt_passes_through_and_the_next_destroy_finishes():
+def test_an_interrupt_frees_both_groups_and_the_next_destroy_finishes():
     world = lineage(old=6, new=1)
 
     class Impatient:
@@ -194,6 +194,8 @@ def test_an_interrupt_passes_through_and_the_next_destroy_finishes():
     with pytest.raises(Interrupted):
         world.retire("old", aws=world.connect(Impatient()))
     assert len(world.ids("old")) == 6
+    assert world.marks("old") == world.marks("new") == [marks.LINEAGE]
+    assert world.state("new")["sizes"][0] == 1
     world.retire("old")
     assert is_emptied(world, "old")
     assert world.state("new")["sizes"] == (1, 6, 100)

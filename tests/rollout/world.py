@@ -1,6 +1,7 @@
 """Blue and green in an in-process sandbox, and an observer that trusts nothing but its events."""
 
 import itertools
+import re
 from collections import Counter
 from functools import cache
 
@@ -133,8 +134,12 @@ class World:
     def kill_after(self, writes):
         self._writes_left = writes
 
-    def _count_call(self, model, **_):
-        if self._writes_left and not model.name.startswith("Describe"):
+    def _count_call(self, **_):
+        call = self.sandbox.calls[-1]
+        tags = call.params.get("Tags", ())
+        # Renewing a lease leaves nothing new behind, but taking one does.
+        renews = len(tags) == 1 and re.match(r"(?!1@|2@)\d+@", tags[0].get("Value", ""))
+        if self._writes_left and call.is_write and not renews:
             self._writes_left -= 1
             if not self._writes_left:
                 raise Killed

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.provider.test_replacement import fewest_in_service
+from devtools.demo.stage import fewest_in_service
 from tests.stories.test_protocol import REQUIRED
 
 GROUPS = """

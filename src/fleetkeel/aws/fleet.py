@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from botocore.exceptions import ClientError
-
-from fleetkeel.aws import errors, reads
+from fleetkeel.aws import errors, polling
 from fleetkeel.aws.region import Region
 from fleetkeel.aws.writes import batches
 
 TERMINATIONS_PER_CALL = 100
 _TAG_READS_PER_CALL = 20
+_RELIST_SECONDS = 30
 _SIZES = {"min": "MinSize", "max": "MaxSize", "desired": "DesiredCapacity"}
 # Put on their target groups by the AWS Load Balancer Controller and the cloud controller.
 _CONTROLLER_TAGS = ("elbv2.k8s.aws/cluster", "kubernetes.io/service-name")
@@ -32,27 +31,18 @@ def terminate(aws: Region, name: str, instance_ids: Sequence[str]) -> None:
     )
 
 
-def was_turned_away(error: Exception) -> bool:
-    """Whether a failed write is sure to have had no effect."""
-    if not isinstance(error, ClientError):
-        return False
-    return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500) < 500
-
-
-def remaining_target_health(aws: Region, arns: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Leaves out target groups that have been deleted, as they are with their Service."""
-    health = {}
-    for arn in arns:
-        try:
-            health.update(reads.target_health(aws, {arn: "elbv2"}))
-        except ClientError as error:
-            if errors.code(error) != "TargetGroupNotFound":
-                raise
-    return health
-
-
 def kubernetes_target_groups(aws: Region) -> list[str]:
     """Those in which a Kubernetes controller registers nodes, unknown to Auto Scaling."""
+    # One can be deleted, with its Service, between the listing and the reading of its tags.
+    return polling.retry(
+        aws.clock,
+        _RELIST_SECONDS,
+        lambda: _list_kubernetes_target_groups(aws),
+        lambda error: errors.code(error) == "TargetGroupNotFound",
+    )
+
+
+def _list_kubernetes_target_groups(aws: Region) -> list[str]:
     of_instances = [
         group["TargetGroupArn"]
         for page in aws.elbv2.get_paginator("describe_target_groups").paginate()

@@ -89,9 +89,14 @@ def observe(
         group = require(aws, identity)
     if interest.hooks and not group.deleting:
         group = reads.with_hooks(aws, group)
-    versions = {}
-    if interest.template_versions:
-        for template, alias in refresh.aliased_templates(Observation(group, running).expected):
-            if number := reads.template_versions(aws, template).get(alias):
-                versions[f"{template} {alias}"] = number
-    return Observation(group, running, versions)
+    expected = Observation(group, running).expected
+    return Observation(group, running, aliases(aws, expected) if interest.template_versions else {})
+
+
+def aliases(aws: Region, group: Group) -> dict[str, str]:
+    """What each of the group's `$Latest` and `$Default` stands for now."""
+    return {
+        f"{template} {alias}": number
+        for template, alias in refresh.aliased_templates(group)
+        if (number := reads.template_versions(aws, template).get(alias))
+    }

@@ -61,7 +61,7 @@ class _Resizing:
     def attempt(self) -> None:
         is_new = self._step.allowance is None and self._before_doubtful_write is None
         live = Sizes(0, 0, 0) if is_new else self._read()
-        request = self._request | self._size(live)
+        request: dict[str, Any] = self._request | self._size(live)
         if not request:
             return
         try:

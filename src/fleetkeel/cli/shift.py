@@ -116,7 +116,7 @@ def shift(
         typer.Option(
             parser=_duration,
             metavar="DURATION",
-            help="Delete a pod, breaking its budget, once it has been blocked so long.",
+            help="Delete a pod, breaking its budget, once that has blocked it so long.",
             rich_help_panel=_PODS,
         ),
     ] = None,

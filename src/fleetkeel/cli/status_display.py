@@ -123,6 +123,8 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
         when = datetime.fromtimestamp(last.time, UTC).strftime("%H:%M:%S UTC")
         count = len(status.failures)
         yield "Launches", f"{count} failed in the last hour. At {when}: {last.reason}"
+    if status.out_of_date:
+        yield "Out of date", f"{status.out_of_date} launched from another template or version"
     if refresh := status.refresh:
         yield "Refresh", f"{refresh.status}, {refresh.percent}% done. {refresh.reason}".strip()
     if status.move:
@@ -157,6 +159,7 @@ def _as_json(status: Status) -> dict[str, Any]:
         "min": group.min_size,
         "max": group.max_size,
         "instances": dict(group.states),
+        "out_of_date": status.out_of_date,
         "suspended": sorted(group.suspended),
         "reasons": list(status.reasons),
         "failed_launches": [

@@ -56,16 +56,23 @@ class Api:
     @classmethod
     def from_kubeconfig(cls, context: str | None) -> "Api":
         files = os.environ.get("KUBECONFIG") or "~/.kube/config"
-        configuration = Configuration()
+        configuration = Configuration(host="")
+
+        def unusable(reason: str) -> Refusal:
+            wanted = f'context "{context}"' if context else "the current context"
+            detail = f"Cannot load {wanted} from {files}: {reason}."
+            remedy = (
+                "Check it with kubectl, set KUBECONFIG, or name another context or eks:CLUSTER."
+            )
+            return Refusal(Problem("No usable kubeconfig", f"{detail} {remedy}"))
+
         try:
             load_kube_config(files, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
-        except _BAD_CONFIG as error:
-            # A parser's message quotes the file, and the file holds credentials.
-            reason = error if isinstance(error, ConfigException | OSError) else "It is malformed"
-            wanted = f'context "{context}"' if context else "a current context"
-            detail = f"Cannot load {wanted} from {files}. {str(reason).rstrip('.')}."
-            remedy = "Set KUBECONFIG, or name another context or eks:CLUSTER."
-            raise Refusal(Problem("No usable kubeconfig", f"{detail} {remedy}")) from error
+        except _BAD_CONFIG:
+            # The loader's own messages quote the file, credentials and all.
+            raise unusable("it is missing or malformed") from None
+        if not configuration.host:
+            raise unusable("it names no server")
         return cls(context or configuration.host, configuration)
 
     @classmethod

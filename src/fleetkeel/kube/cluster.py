@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fleetkeel.kube.model import Budget, Json, Node, Pod
+from fleetkeel.kube.model import Budget, Denial, Json, Node, Pod
 
 if TYPE_CHECKING:
     from fleetkeel.kube.api import Api
@@ -98,22 +98,26 @@ class Cluster:
         reply = self.api.call("PATCH", f"/api/v1/nodes/{node.name}", body, _GONE_OR_CHANGED)
         return reply.status != 409
 
-    def evict(self, pod: Pod) -> str | None:
-        """None if the pod is going or gone; otherwise why it may not go yet."""
+    def evict(self, pod: Pod) -> Denial | None:
+        """None if the pod is going or gone."""
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": pod.name, "namespace": pod.namespace},
             "deleteOptions": {"preconditions": {"uid": pod.uid}},
         }
-        # 429: a budget. 500: overlapping budgets. 400, 403: a webhook, or a dying namespace.
-        refused = (400, 403, 429, 500)
-        path = f"{_path(pod)}/eviction"
-        reply = self.api.call("POST", path, eviction, (*_GONE_OR_CHANGED, *refused))
+        # 429: a budget, or throttling. 500: overlapping budgets. 400, 403: a webhook, or a dying
+        # namespace. 409: the pod was replaced, or someone else wrote its budget at the same time.
+        refused = (400, 403, 409, 429, 500)
+        reply = self.api.call("POST", f"{_path(pod)}/eviction", eviction, (404, *refused))
         if reply.status not in refused:
             return None
         causes = reply.body.get("details", {}).get("causes") or [{"message": reply.message}]
-        return "; ".join(cause.get("message", "") for cause in causes)
+        return Denial(
+            "; ".join(cause.get("message", "") for cause in causes).rstrip("."),
+            by_budget=any(cause.get("reason") == "DisruptionBudget" for cause in causes)
+            or "more than one PodDisruptionBudget" in reply.message,
+        )
 
     def delete(self, pod: Pod) -> None:
         """Keeps the pod's grace period, but ignores its budget."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from fleetkeel.core.clock import Clock
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.kube.cluster import Cluster
-from fleetkeel.kube.model import Pod
+from fleetkeel.kube.model import Denial, Pod
 from fleetkeel.kube.rules import Consent, listed, objection
 
 # A pod this far past its grace period is held by a finalizer or a dead kubelet, not by its work.
@@ -98,21 +98,22 @@ class Drain:
 
     def _evict(self) -> None:
         self._blocked = {}
-        spent: dict[str, str] = {}
+        spent: dict[str, Denial] = {}
         for pod in self._due():
             if reason := objection(pod, self._consent):
                 self._blocked[pod.uid] = reason
                 continue
-            # Once a budget has refused one pod, asking for its others in this pass is futile.
+            # Once a budget has refused one pod, it will refuse its other ready ones in this pass.
             budget = self._budget_names(pod)
-            reason = spent.get(budget) or self._cluster.evict(pod)
-            if reason and budget:
-                spent[budget] = reason
-            if reason and not self._force(pod, reason):
-                self._blocked[pod.uid] = f"budget {budget}: {reason}" if budget else reason
-            else:
+            denial = (spent.get(budget) if pod.ready else None) or self._cluster.evict(pod)
+            if not denial or (denial.by_budget and self._force(pod, denial.reason)):
                 self._evicted.add(pod.uid)
                 self._evicted_from.add((pod.controller, pod.node))
+            elif denial.by_budget and budget:
+                spent[budget] = denial
+                self._blocked[pod.uid] = f"budget {budget}: {denial.reason}"
+            else:
+                self._blocked[pod.uid] = denial.reason
 
     def _force(self, pod: Pod, reason: str) -> bool:
         limit, now = self._consent.force_after_seconds, self._clock.now()

@@ -31,12 +31,11 @@ class Node:
     @classmethod
     def parse(cls, item: Json) -> "Node":
         metadata, spec = item["metadata"], item.get("spec", {})
-        conditions = item.get("status", {}).get("conditions") or ()
         return cls(
             name=metadata["name"],
             instance_id=spec.get("providerID", "").rpartition("/")[2],
             version=metadata["resourceVersion"],
-            ready=any(each["type"] == "Ready" and each["status"] == "True" for each in conditions),
+            ready=_is_ready(item),
             cordoned=spec.get("unschedulable", False),
             labels=metadata.get("labels", {}),
             annotations=metadata.get("annotations", {}),
@@ -59,6 +58,7 @@ class Pod:
     stays: bool
     """Finished, or tied to its node as DaemonSet and static pods are: there is nothing to move."""
     pending: bool
+    ready: bool
     critical: bool
     has_local_data: bool
     safe_to_evict: bool
@@ -83,6 +83,7 @@ class Pod:
             or (owner.get("apiVersion"), owner.get("kind")) == ("apps/v1", "DaemonSet")
             or "kubernetes.io/config.mirror" in annotations,
             pending=phase == "Pending",
+            ready=_is_ready(item),
             critical=spec.get("priorityClassName") in _CRITICAL,
             has_local_data=any("emptyDir" in volume for volume in spec.get("volumes", ())),
             safe_to_evict=annotations.get(SAFE_TO_EVICT) == "true",
@@ -92,6 +93,19 @@ class Pod:
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Denial:
+    """Why the API server would not evict a pod."""
+
+    reason: str
+    by_budget: bool
+
+
+def _is_ready(item: Json) -> bool:
+    conditions = item.get("status", {}).get("conditions") or ()
+    return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
 
 
 def _tolerates_cordon(toleration: Json) -> bool:

@@ -143,7 +143,7 @@ class Emptying:
         if candidates is None:
             found = fleet.kubernetes_target_groups(run.aws)
             candidates = [arn for arn in found if arn not in side.group.attachments]
-        health = fleet.remaining_target_health(run.aws, candidates)
+        health = reads.target_health(run.aws, dict.fromkeys(candidates, "elbv2"))
         ours = {each.id for each in side.staying}
         self._target_groups = [arn for arn in health if ours & health[arn].keys()]
         reasons = tuple(
@@ -177,7 +177,7 @@ class Emptying:
         try:
             run.change(side, f"terminated {listed(due)}", send)
         except errors.AWS_ERRORS as error:
-            if fleet.was_turned_away(error):
+            if errors.was_turned_away(error):
                 self._sent.update(dict.fromkeys(due, now))
             # One of them has gone by itself, or is not yet in a state to be terminated.
             if errors.code(error) != "ValidationError":

@@ -23,10 +23,9 @@ T = TypeVar("T")
 SOON_SECONDS = 0.25
 POLL_SECONDS = (1.0, 10.0)
 # Polls slow down as a wait grows long, but add no more than this share to it.
-POLL_SHARE = 0.1
+POLL_SHARE = 0.2
 # For this long, a group that is missing from a reply may be only a stale read.
 MISSING_SECONDS = 20
-_BUSY = ("ScalingActivityInProgress", "ResourceInUse", "InstanceRefreshInProgress")
 
 
 @dataclass(frozen=True)
@@ -213,7 +212,8 @@ class Run:
             if errors.is_gone(error):
                 raise vanished(errors.message(error)) from error
             problem = errors.explain(error)
-            if not errors.is_transient(error) and errors.code(error) not in _BUSY:
+            is_busy = errors.is_busy(error) or errors.code(error) == "InstanceRefreshInProgress"
+            if not errors.is_transient(error) and not is_busy:
                 raise Refusal(problem) from error
         return Wait((problem.detail,), summary=problem.summary)
 

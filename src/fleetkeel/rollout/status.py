@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from fleetkeel.aws import reads
+from fleetkeel.aws import observe, reads
 from fleetkeel.aws.region import Region
 from fleetkeel.core import marks, readiness
 from fleetkeel.core.group import FailedLaunch, Group, Refresh
 from fleetkeel.core.problems import Refusal
+from fleetkeel.core.refresh import out_of_date
 from fleetkeel.kube.cluster import Cluster
 from fleetkeel.kube.model import Node
 from fleetkeel.rollout import checks, growing, journal, lease, plan
@@ -41,6 +42,8 @@ class Status:
     failures: tuple[FailedLaunch, ...] = ()
     refresh: Refresh | None = None
     move: Move | None = None
+    out_of_date: int | None = None
+    """Instances of an old launch template. None if that was not looked into."""
 
     @property
     def state(self) -> str:
@@ -103,7 +106,8 @@ def _status(aws: Region, group: Group, nodes: Mapping[str, Node] | None, closely
         move = _move(group, aws.clock.now())
     except Refusal as refusal:
         reasons += map(str, refusal.problems)
-    return Status(group, fit.capacity, tuple(reasons), tuple(failures), refresh, move)
+    old = len(out_of_date(group, observe.aliases(aws, group))) if closely else None
+    return Status(group, fit.capacity, tuple(reasons), tuple(failures), refresh, move, old)
 
 
 def _move(group: Group, now: float) -> Move | None:

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 APPEAR_SECONDS = 180
 TIDY_SECONDS = 60
+TIDY_TRIES = 20
 _STEPS = {
     "grow": "Wait for the successor",
     "fence": "Stop the group from growing",
@@ -191,13 +192,21 @@ class _Retirement:
         """
         run = self._run
         run.deadline = run.clock.now() + TIDY_SECONDS
-        with suppress(Refusal, Interrupted, *errors.AWS_ERRORS):
-            if self._holding and (run.cluster or not run.move.kubernetes):
-                run.drive("finish", self._free_successor)
-                if not self._is_part_way():
-                    run.drive("finish", lambda: steps.release(run, run.blue))
-                    run.drive("finish", lambda: holds.unmark(run, run.blue))
+        with suppress(Refusal, *errors.AWS_ERRORS):
+            # After Ctrl-C the clock refuses every sleep, so each try gets one write further.
+            for _ in range(TIDY_TRIES):
+                with suppress(Interrupted):
+                    self._undo()
+                    break
         run.leases.drop_all()
+
+    def _undo(self) -> None:
+        run = self._run
+        if self._holding and (run.cluster or not run.move.kubernetes):
+            run.drive("finish", self._free_successor)
+            if not self._is_part_way():
+                run.drive("finish", lambda: steps.release(run, run.blue))
+                run.drive("finish", lambda: holds.unmark(run, run.blue))
 
     def _free_successor(self) -> Wait | None:
         run = self._run

@@ -1,0 +1,41 @@
+# Two groups for `fleetkeel shift blue green`. No apply undoes the shift, though blue still has a
+# minimum and the autoscaler's tags here.
+
+terraform {
+  required_providers {
+    fleetkeel = { source = "localhost/fleetkeel/fleetkeel" }
+  }
+}
+
+# `fleetkeel sandbox` prints values for these two.
+variable "launch_template_id" { type = string }
+variable "subnet_ids" { type = list(string) }
+
+variable "colours" {
+  type    = set(string)
+  default = ["blue", "green"]
+}
+
+resource "aws_autoscaling_group" "workers" {
+  provider = fleetkeel
+  for_each = var.colours
+
+  name                = each.key
+  min_size            = 1
+  max_size            = 300
+  desired_capacity    = 3
+  vpc_zone_identifier = var.subnet_ids
+
+  launch_template {
+    id = var.launch_template_id
+  }
+
+  dynamic "tag" {
+    for_each = ["enabled", "demo"]
+    content {
+      key                 = "k8s.io/cluster-autoscaler/${tag.value}"
+      value               = "true"
+      propagate_at_launch = false
+    }
+  }
+}
