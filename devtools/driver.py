@@ -49,6 +49,8 @@ class Plan(Outcome):
     prior: dict | None = None
     private: bytes = b""
     planned: dict | None = None
+    create_private: bytes = b""
+    """In a replacement that destroys first, this is all the private state that the destroy gets."""
 
     @property
     def capacity(self) -> tuple:
@@ -102,7 +104,11 @@ class Driver:
         if plan.action == "replace" and create_before_destroy:
             self.deposed.append((self.state, self.private))
             self.state, self.private = None, b""
-        elif plan.action in ("replace", "destroy"):
+        elif plan.action == "replace":
+            self._call(outcome, "apply", self.state, None, plan.create_private, None)
+            kept = (self.state, plan.create_private)
+            self.state, self.private = kept if outcome.failed else (None, b"")
+        elif plan.action == "destroy":
             self.state, self.private = self._destroy(outcome, self.state, self.private)
         if plan.action in ("create", "replace", "update") and not outcome.failed:
             self._apply_change(outcome, plan, config)
@@ -122,14 +128,16 @@ class Driver:
         if plan.failed:
             return "error"
         if plan.prior is None or self.tainted:
-            plan.planned = self._call(plan, "plan", None, b"", plan.config).state
+            new = self._call(plan, "plan", None, b"", plan.config)
+            plan.planned, plan.create_private = new.state, new.private
             return "replace" if plan.prior else "create"
         shown = _ignoring(plan.config, plan.prior, plan.ignore_changes)
         result = self._call(plan, "plan", plan.prior, plan.private, shown)
         plan.planned = result.state
         if (result.replace or force_replace) and not plan.failed:
             second = Outcome()
-            plan.planned = self._call(second, "plan", None, result.private, plan.config).state
+            new = self._call(second, "plan", None, result.private, plan.config)
+            plan.planned, plan.create_private = new.state, new.private
             plan.problems += second.problems if second.failed else []
             return "replace"
         is_same = not plan.failed and _agrees(self._type.fields, plan.planned, plan.prior)

@@ -1,7 +1,11 @@
 import pytest
 
+from devtools.driver import Driver
 from fleetkeel.core import durations, policy
-from tests.provider.fleet import launch_hook, tag
+from fleetkeel.provider import codec, settings
+from fleetkeel.provider.context import Context
+from fleetkeel.sandbox import Sandbox
+from tests.provider.fleet import Fleet, launch_hook, tag
 
 TOPIC = "arn:aws:sns:us-east-1:123456789012:topic"
 
@@ -116,3 +120,21 @@ def test_a_single_tag_can_be_spelt_as_people_spell_it(spelling):
 )
 def test_durations_read_as_in_go(text, seconds):
     assert durations.seconds(text) == seconds
+
+
+def test_a_token_with_a_line_break_is_refused_and_never_quoted():
+    with Sandbox() as sandbox:
+        block = {"region": "us-east-1", "access_key": "a", "secret_key": "b", "token": "hunter2\n"}
+        block |= {"max_retries": 0, "endpoints": [{"autoscaling": sandbox.url}]}
+        context = Context(codec.conform(settings.PROVIDER, block), sandbox.clock)
+        plan = Driver(context).plan(Fleet(sandbox).config)
+    assert (plan.summaries, "hunter2" in plan.text) == (["No usable AWS credentials"], False)
+
+
+def test_a_missing_web_identity_token_file_is_named(sandbox, tmp_path):
+    role = {
+        "role_arn": "arn:aws:iam::123456789012:role/ci",
+        "web_identity_token_file": str(tmp_path / "token"),
+    }
+    plan = Fleet(sandbox, assume_role_with_web_identity=[role]).plan()
+    assert (plan.summaries, str(tmp_path) in plan.text) == (["No usable AWS credentials"], True)

@@ -167,3 +167,41 @@ def test_an_imported_group_is_adopted_without_a_write(fleet, sandbox):
     assert other.is_settled()
     other.apply(desired_capacity=50)
     assert other.desired == 50
+
+
+@pytest.mark.parametrize(
+    ("policy", "ignored_by_terraform"),
+    [
+        ({"ignore_changes": ["desired_capacity", "initial_lifecycle_hook"]}, []),
+        ({}, ["desired_capacity", "target_group_arns"]),
+        ({"on_hook_change": "replace"}, []),
+    ],
+)
+def test_after_untaint_the_create_is_finished_whatever_is_ignored(
+    fleet, policy, ignored_by_terraform
+):
+    targets = [fleet.sandbox.target_group()]
+    fleet.edit(
+        policy,
+        desired_capacity=40,
+        initial_lifecycle_hook=[termination_hook()],
+        target_group_arns=targets,
+    )
+    fleet.faults.deny("PutLifecycleHook", times=1)
+    assert fleet.try_apply().failed
+    fleet.driver.tainted = False
+    assert not fleet.driver.apply(fleet.config, ignore_changes=ignored_by_terraform).failed
+    assert (fleet.desired, [*fleet.hooks], fleet.group["TargetGroupARNs"]) == (
+        40,
+        ["drain"],
+        targets,
+    )
+    assert fleet.is_settled()
+
+
+def test_policy_never_comes_from_live_tags_even_under_ignore_changes(fleet):
+    fleet.apply(tag=[tag("fleetkeel:prevent_destroy", "true")])
+    fleet.untag_by_hand("fleetkeel:prevent_destroy")
+    assert not fleet.driver.apply(fleet.config, ignore_changes=["tag"]).failed
+    assert fleet.tags == {"fleetkeel:prevent_destroy": "true"}
+    assert fleet.driver.destroy().summaries == ["The group is protected"]

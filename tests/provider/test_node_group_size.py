@@ -99,3 +99,16 @@ def test_an_import_keeps_the_live_size(driver, sandbox):
     driver.import_("prod:nodes")
     assert not driver.apply(CONFIG).failed
     assert (sandbox.writes(), driver.plan(CONFIG).action) == ([], "none")
+
+
+def test_an_edit_counts_in_the_apply_that_shares_its_size(driver, sandbox):
+    driver.apply({**CONFIG, "desired_size": 45, "policy": [{"shared": []}]})
+    shared = [{"shared": ["min_size", "desired_size"]}]
+    driver.apply({**CONFIG, "min_size": 10, "desired_size": 50, "policy": shared})
+    assert sizes(sandbox) == (10, 100, 50)
+
+
+def test_bounds_cannot_move_past_an_enforced_size(driver):
+    enforced = {**CONFIG, "desired_size": 45, "policy": [{"shared": []}]}
+    driver.apply(enforced)
+    assert driver.plan({**enforced, "max_size": 5}).summaries == ["Size outside its bounds"]

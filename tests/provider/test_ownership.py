@@ -237,3 +237,12 @@ def test_an_attachment_that_someone_else_has_just_detached_does_not_spoil_the_ba
     )
     fleet.apply(target_group_arns=None, policy={"exclusive": ["traffic_source"]})
     assert fleet.group["TargetGroupARNs"] == []
+
+
+def test_exclusive_removes_only_what_the_plan_showed(fleet):
+    fleet.apply(policy={"exclusive": ["tag"]})
+    fleet.tag_by_hand("before")
+    plan = fleet.plan()
+    fleet.tag_by_hand("after")
+    fleet.driver.apply_plan(plan)
+    assert [*fleet.tags] == ["after"]

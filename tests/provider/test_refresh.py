@@ -1,7 +1,8 @@
 import pytest
 
+from devtools.demo.stage import fewest_in_service
 from fleetkeel.core.clock import Interrupted
-from tests.provider.fleet import tag
+from tests.provider.fleet import Fleet, tag
 
 ROLLING = [{"strategy": "Rolling", "preferences": [{"instance_warmup": "0"}]}]
 ROLLING_BACK = [
@@ -171,3 +172,48 @@ def test_during_a_shift_the_template_is_written_and_the_refresh_waits(fleet):
     fleet.untag_by_hand("fleetkeel:shift")
     fleet.apply()
     assert len(fleet.refreshes) == 1
+
+
+def mixed(fleet, **override):
+    specification = [{"launch_template_id": fleet.sandbox.launch_template(), "version": "1"}]
+    launch = {"launch_template_specification": specification, "override": [override]}
+    return {"launch_template": [], "mixed_instances_policy": [{"launch_template": [launch]}]}
+
+
+def test_new_weights_are_written_with_their_sizes_and_leaving_them_is_warned_of(sandbox):
+    fleet = Fleet(sandbox)
+    plain = {"launch_template": fleet.config["launch_template"], "mixed_instances_policy": []}
+    heavy = mixed(fleet, instance_type="m5.large", weighted_capacity="4")
+    fleet.apply(**heavy, desired_capacity=80, instance_refresh=ROLLING)
+    assert "The unit of capacity changes" in fleet.plan(**plain).summaries
+    fleet.clock.advance(1)
+    start = fleet.clock.now()
+    light = mixed(fleet, instance_type="m5.large", weighted_capacity="1")
+    fleet.apply(**light, desired_capacity=20)
+    fleet.clock.advance(3600)
+    assert fewest_in_service(sandbox, start) >= 18  # The refresh keeps 90% healthy.
+
+
+def test_a_range_with_no_maximum_is_no_edit_when_ignore_changes_shows_it_as_stored(sandbox):
+    fleet, needs = Fleet(sandbox), {"vcpu_count": [{"min": 2}], "memory_mib": [{"min": 1024}]}
+    fleet.apply(**mixed(fleet, instance_requirements=[needs]), instance_refresh=ROLLING)
+    plan = fleet.driver.plan(fleet.config, ignore_changes=["mixed_instances_policy"])
+    assert (plan.action, plan.summaries) == ("none", [])
+
+
+def test_a_template_given_by_name_is_recognised_in_the_running_refresh(fleet):
+    (version,) = (each["version"] for each in new_template(fleet))
+    name = fleet.group["LaunchTemplate"]["LaunchTemplateName"]
+    fleet.apply(launch_template=[{"name": name, "version": version}])
+    assert fleet.is_settled()
+
+
+def test_a_refused_destroy_leaves_the_refresh_running_and_a_handover_ends_it(fleet):
+    fleet.settle_at(200)
+    fleet.apply(launch_template=new_template(fleet), policy={"lineage": "pool"})
+    assert fleet.driver.destroy().summaries == ["No ready successor"]
+    assert statuses(fleet) == ["InProgress"]
+    Fleet(fleet.sandbox).apply(name="green", policy={"lineage": "pool"})
+    writes = fleet.writes_during(fleet.driver.destroy)
+    assert writes.index("CancelInstanceRefresh") < writes.index("SuspendProcesses")
+    assert fleet.state is None

@@ -1,7 +1,7 @@
 import pytest
 
 from devtools.demo.stage import fewest_in_service
-from tests.provider.fleet import Fleet, tag
+from tests.provider.fleet import Fleet, tag, termination_hook
 
 LINEAGE = {"lineage": "pool"}
 
@@ -116,3 +116,43 @@ def test_a_deleted_target_group_is_not_inherited(blue):
     blue.sandbox.client("elbv2").delete_target_group(TargetGroupArn=target)
     assert not replace(blue, name_prefix="green-").failed
     assert blue.group["TargetGroupARNs"] == []
+
+
+def test_a_replacement_that_destroys_first_still_waits_for_a_successor(blue):
+    assert blue.try_apply(name_prefix="green-").summaries[-1] == "No ready successor"
+    assert blue.in_service == 20
+    blue.driver.tainted = True
+    for _ in range(2):  # The second time, from what the first refusal has stored.
+        assert blue.try_apply().summaries == ["No ready successor"]
+
+
+def test_a_refused_replacement_forgets_nothing(fleet):
+    fleet.apply(tag=[tag("ours")])
+    fleet.by_hand("SuspendProcesses", ScalingProcesses=["Terminate"])
+    assert fleet.try_apply(name="other").failed
+    fleet.apply(name="workers", tag=[])
+    assert fleet.tags == {}
+
+
+def test_a_protected_group_survives_a_taint_and_goes_on_as_before(fleet):
+    policy = {"prevent_destroy": True, "ignore_changes": ['tag["Cost Centre"]']}
+    fleet.apply(policy=policy, tag=[tag("ours")], initial_lifecycle_hook=[termination_hook()])
+    fleet.settle_at(45)
+    fleet.by_hand("AttachLoadBalancerTargetGroups", TargetGroupARNs=[fleet.sandbox.target_group()])
+    fleet.sandbox.calls.clear()
+    fleet.driver.tainted = True
+    for _ in range(2):
+        assert "prevent_destroy" in fleet.try_apply().text
+    fleet.driver.tainted = False
+    fleet.apply()
+    assert (fleet.sandbox.writes(), fleet.is_settled()) == ([], True)
+
+
+def test_a_size_under_ignore_changes_is_not_taken_for_the_new_groups(fleet):
+    fleet.apply()
+    fleet.settle_at(45)
+    driver, ignoring = Fleet(fleet.sandbox).driver, {"ignore_changes": ["desired_capacity"]}
+    driver.import_("workers")
+    assert not driver.apply(fleet.config, **ignoring).failed
+    plan = driver.plan(fleet.edit(name="other", max_size=30), **ignoring)
+    assert (plan.capacity, "starts at its configured size" in plan.text) == ((45, 3), True)

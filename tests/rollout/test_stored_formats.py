@@ -46,7 +46,7 @@ def test_a_stored_journal_is_rolled_back():
     [
         (r"\"v\":1", rf"\"v\":{journal.VERSION + 1}", "Journal is from a newer release"),
         ("journal-2", "journal-3", "Journal is damaged"),
-        (r"\"empty\"", r"\"emptied\"", "Journal is damaged"),
+        (r"\"empty\"", r"\"drain\"", "Journal is damaged"),
     ],
 )
 def test_a_newer_or_damaged_journal_is_refused(old, new, summary):

@@ -9,7 +9,7 @@ import pytest
 from fleetkeel.core import marks
 from fleetkeel.core.clock import Interrupted
 from fleetkeel.core.problems import Refusal
-from fleetkeel.rollout.succession import predecessor
+from fleetkeel.rollout.lineages import predecessor
 from tests.rollout.world import DISCOVERY, Killed, World, kill, step, summaries
 
 MEMBER = {marks.LINEAGE: "workers"}

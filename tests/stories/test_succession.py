@@ -66,3 +66,22 @@ def test_a_tainted_and_a_deposed_group_both_give_way_to_a_third(stage, since):
     stage.sandbox.faults.clear()
     stage.expect(stage.workspace.apply(), "is tainted", "deposed")
     assert_only(stage, "second-", since)
+
+
+def test_a_destroy_that_comes_before_its_create_keeps_its_policy(stage):
+    """Terraform gives that destroy the create's private state, and a tainted group's has none."""
+    workspace = stage.workspace
+    stage.copy("5-size-edits")
+    policy = 'policy {\n lineage = "pool"\n timeout = "1s"\n}'
+    groups = GROUPS.replace('policy { lineage = "pool" }', policy)
+    workspace.write(REQUIRED + groups.replace("lifecycle { create_before_destroy = true }", ""))
+    workspace.init()
+    stage.set(groups={"blue": "blue-"})
+    workspace.apply()
+    before = sizes(stage)
+    stage.set(groups={"blue": "second-"})
+    stage.expect(workspace.apply(check=False), "No ready successor", "create_before_destroy")
+    workspace.run("taint", 'aws_autoscaling_group.pool["blue"]')
+    for _ in range(2):
+        stage.expect(workspace.apply(check=False), "No ready successor")
+    assert sizes(stage) == before

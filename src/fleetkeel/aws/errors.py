@@ -89,6 +89,9 @@ def explain(error: BotoCoreError | ClientError) -> Problem:
             f"{error}. Set AWS_PROFILE or the AWS_ACCESS_KEY_ID variables, log in again if you "
             'use SSO, or give credentials in the provider "fleetkeel" block.',
         )
+    if "Invalid header value" in str(error):  # The rest of that message is the secret itself.
+        detail = "A key or token holds a line break. If it comes from a file, use trimspace()."
+        return Problem("No usable AWS credentials", detail)
     if isinstance(error, _CONNECTION_ERRORS):
         without_passwords = re.sub(r"//[^/@\s]*@", "//", str(error))
         return Problem(

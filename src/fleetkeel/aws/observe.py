@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fleetkeel.aws import reads
 from fleetkeel.aws.region import Region
-from fleetkeel.core import marks, refresh
+from fleetkeel.core import marks, templates
 from fleetkeel.core.group import Group
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.situation import Observation
@@ -97,6 +97,6 @@ def aliases(aws: Region, group: Group) -> dict[str, str]:
     """What each of the group's `$Latest` and `$Default` stands for now."""
     return {
         f"{template} {alias}": number
-        for template, alias in refresh.aliased_templates(group)
+        for template, alias in templates.aliased(group)
         if (number := reads.template_versions(aws, template).get(alias))
     }

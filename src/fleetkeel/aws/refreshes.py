@@ -2,7 +2,7 @@
 
 from fleetkeel.aws import errors, mapping, polling, reads
 from fleetkeel.aws.region import Region
-from fleetkeel.core import durations, refresh, settings, steps
+from fleetkeel.core import durations, refresh, settings, steps, templates
 from fleetkeel.core.declaration import RefreshRecord
 from fleetkeel.core.group import Refresh
 from fleetkeel.core.problems import Problem, Refusal
@@ -20,13 +20,14 @@ def check_can_start(aws: Region, name: str, step: steps.StartRefresh, ours: str 
 
 def _does_the_same(running: Refresh, step: steps.StartRefresh) -> bool:
     """As when an apply was killed after starting it."""
+    launch = templates.fully_named(running.launch, step.launch)
     return (
         bool(step.settles)
         and running.status in ("Pending", "InProgress", "Baking")
         and all(
             same(field, settings.completed(field, step.launch[name], theirs), theirs)
             for name in step.launch
-            for field, theirs in [(ARGUMENTS[name], running.launch.get(name))]
+            for field, theirs in [(ARGUMENTS[name], launch.get(name))]
         )
     )
 
@@ -67,16 +68,22 @@ def start(aws: Region, name: str, step: steps.StartRefresh) -> RefreshRecord:
 
 
 def cancel(aws: Region, name: str, step: steps.CancelRefresh) -> None:
+    if ask_to_end(aws, name, step.id):
+        _await_end(aws, name, step.id, step.timeout_seconds)
+
+
+def ask_to_end(aws: Region, name: str, refresh_id: str) -> bool:
+    """Returns whether it was still running."""
     running = reads.active_refresh(aws, name)
-    if running is None or running.id != step.id:
-        return
+    if running is None or running.id != refresh_id:
+        return False
     try:
         if running.status not in ("Cancelling", "RollbackInProgress"):
             aws.autoscaling.cancel_instance_refresh(AutoScalingGroupName=name)
     except errors.AWS_ERRORS as error:
         if errors.code(error) != "ActiveInstanceRefreshNotFound":
             raise
-    _await_end(aws, name, step.id, step.timeout_seconds)
+    return True
 
 
 def await_success(aws: Region, name: str, refresh_id: str, timeout_seconds: float) -> None:

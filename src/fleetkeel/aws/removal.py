@@ -70,7 +70,10 @@ def delete(aws: Region, identity: Identity, *, force: bool, timeout_seconds: flo
         if group is None or not identity.is_of(group):
             return
     states = " ".join(readiness.explain(group)) if group else ""
-    detail = f"AWS is still deleting {name}. {states} Destroy again to go on waiting."
+    detail = (
+        f"AWS is still deleting {name}. {states} The next apply drops it from the state; its name "
+        "and subnets stay in use until `fleetkeel status` no longer lists it."
+    )
     raise Refusal(Problem("Timed out waiting for the deletion", detail))
 
 

@@ -4,12 +4,12 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import boto3
 import botocore.exceptions
 import botocore.session
-import botocore.utils
 from botocore import credentials
 from botocore.config import Config
 
@@ -148,9 +148,16 @@ class Session:
 
 
 def _token_loader(role: Role) -> Callable[[], str]:
-    if role.web_identity_token_file:
-        return botocore.utils.FileWebIdentityTokenLoader(role.web_identity_token_file)
-    return lambda: role.web_identity_token or ""
+    def load() -> str:
+        if not (file := role.web_identity_token_file):
+            return role.web_identity_token or ""
+        try:
+            return Path(file).read_text()
+        except OSError as error:
+            detail = f"web_identity_token_file {file}: {error.strerror}. Correct the path."
+            raise Refusal(Problem("No usable AWS credentials", detail)) from error
+
+    return load
 
 
 def _log_call(**event: Any) -> None:

@@ -14,11 +14,6 @@ from fleetkeel.core.steps import Step
 from fleetkeel.core.validation import MAX_ENTRIES
 
 TAGS_IN_CREATE = 24  # AWS takes 25 a call, and one is our mark.
-_KINDS = {
-    "target_group_arns": "elbv2",
-    "load_balancers": "elb",
-    "traffic_source": "vpc-lattice",
-}
 
 
 def check_placement(wanted: Declaration) -> None:
@@ -81,7 +76,7 @@ def plan(
 def _inheritance(wanted: Declaration, attachments: Mapping[str, str]) -> Iterator[Step]:
     """Attaches what the predecessor has, unless it is declared anyway or `exclusive` forbids it."""
     declared = {key for n in ATTACHMENTS for key in ownership.entries(n, wanted.arguments[n])}
-    for collection, kind in _KINDS.items():
+    for collection, kind in {**ownership.KINDS, "traffic_source": "vpc-lattice"}.items():
         keys = [key for key in attachments if attachments[key] == kind and key not in declared]
         if keys and wanted.policy.exclusive.isdisjoint((collection, "traffic_source")):
             yield steps.PutEntries(collection, {key: {"identifier": key} for key in keys})

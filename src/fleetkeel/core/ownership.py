@@ -14,7 +14,7 @@ from fleetkeel.core.values import UNKNOWN, Value
 Entries = Mapping[str, Value]
 
 _KEYS = {"tag": "key", HOOKS: "name", "traffic_source": "identifier"}
-_KINDS = {"target_group_arns": "elbv2", "load_balancers": "elb"}
+KINDS = {"target_group_arns": "elbv2", "load_balancers": "elb"}
 _NOUNS = {
     "tag": "tag",
     HOOKS: "lifecycle hook",
@@ -52,8 +52,8 @@ def has_known_keys(collection: str, value: Value) -> bool:
 
 
 def attachment_kind(collection: str, entry: Value) -> str:
-    if collection in _KINDS:
-        return _KINDS[collection]
+    if collection in KINDS:
+        return KINDS[collection]
     if entry.get("type"):
         return str(entry["type"])
     if not entry["identifier"].startswith("arn:"):
@@ -63,8 +63,8 @@ def attachment_kind(collection: str, entry: Value) -> str:
 
 def live_entries(collection: str, group: Group) -> dict[str, Value]:
     # The three kinds of attachment overlap, and AWS lists one under whichever it likes.
-    if collection in _KINDS:
-        return {key: key for key, kind in group.attachments.items() if kind == _KINDS[collection]}
+    if collection in KINDS:
+        return {key: key for key, kind in group.attachments.items() if kind == KINDS[collection]}
     if collection == "traffic_source":
         return {key: {"identifier": key, "type": kind} for key, kind in group.attachments.items()}
     return entries(collection, group.arguments.get(collection))
@@ -144,8 +144,9 @@ def _to_remove(collection: str, situation: Situation, live: Entries) -> Iterator
     exclusive = is_exclusive(collection, wanted.policy.exclusive)
     if collection in wanted.policy.shared and collection not in wanted.policy.exclusive:
         exclusive = False
+    shown = live if situation.removals is None else situation.removals.get(collection, ())
     for key in live.keys() - declared:
-        ours = key in owned or (exclusive and not is_reserved(collection, key))
+        ours = key in owned or (exclusive and key in shown and not is_reserved(collection, key))
         if ours and not situation.is_entry_frozen(collection, key):
             yield key
 

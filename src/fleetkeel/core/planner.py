@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from fleetkeel.core import capacity, marks, ownership, refresh, settings, steps
+from fleetkeel.core import capacity, marks, ownership, refresh, settings, steps, templates
 from fleetkeel.core.capacity import Allowance, Resize, Sizes
 from fleetkeel.core.declaration import Declaration
 from fleetkeel.core.group import Group
@@ -158,7 +158,8 @@ def entry_steps(
 
 def _launch_by_refresh(change: Change) -> dict[str, Value]:
     """The launch settings that travel with the refresh instead of being written to the group."""
-    if not change.refresh or "desired_capacity_type" in change.settings:
+    # New units cannot wait for a refresh: the sizes that go with them are written at once.
+    if not change.refresh or templates.changes_unit(change.situation.live, change.settings):
         return {}
     refreshable = ("launch_template", "mixed_instances_policy")
     return {name: change.settings[name] for name in refreshable if name in change.settings}

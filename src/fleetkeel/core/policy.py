@@ -1,7 +1,7 @@
 """Lifecycle settings as ordinary values: from a block, from tags, or from the provider."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from fleetkeel.core import durations, marks
@@ -101,13 +101,18 @@ class Policy:
             if value is not None and (value != [] or name == "shared")
         }
 
+    @classmethod
+    def from_spelt(cls, spelt: Mapping[str, str]) -> "Policy":
+        parsed = {name: _parse(POLICY[name], spelt[name]) for name in spelt.keys() & POLICY.keys()}
+        return cls.of(**{name: _checked(POLICY[name], parsed[name], (), []) for name in parsed})
+
     def disarmed(self) -> "Policy":
         return replace(self, prevent_destroy=False)
 
 
 def _spell(value: Value) -> str:
     if isinstance(value, list):
-        return " ".join(value)
+        return " ".join(re.sub(r"^tag:(.*[\s,].*)", r'tag["\1"]', item) for item in value)
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 

@@ -1,13 +1,13 @@
 """When edits call for an instance refresh, and what became of the last one."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from fleetkeel.core.group import Group, Instance, Refresh
+from fleetkeel.core.group import Refresh
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.schema.field import Role
 from fleetkeel.core.schema.group import ARGUMENTS, HOOKS
-from fleetkeel.core.schema.launch import ALIASES, LAUNCH_ARGUMENTS
+from fleetkeel.core.schema.launch import LAUNCH_ARGUMENTS
 from fleetkeel.core.schema.shapes import with_defaults
 from fleetkeel.core.situation import Situation
 from fleetkeel.core.values import Values, is_known, only
@@ -26,32 +26,6 @@ class Need:
     options: Values
     edits: tuple[str, ...]
     other_reasons: tuple[str, ...]
-
-
-def _templates(group: Group) -> set[tuple[str, str]]:
-    """(ID, version or alias) of each template that the group launches from."""
-    plain = only(group.arguments.get("launch_template"))
-    mixed = only(only(group.arguments.get("mixed_instances_policy")).get("launch_template"))
-    references = [(plain.get("id"), plain.get("version"))]
-    for holder in (mixed, *(mixed.get("override") or ())):
-        template = only(holder.get("launch_template_specification"))
-        references.append((template.get("launch_template_id"), template.get("version")))
-    return {(template, version or "$Default") for template, version in references if template}
-
-
-def aliased_templates(group: Group) -> list[tuple[str, str]]:
-    """(template ID, alias) for each template whose version can move without an edit."""
-    return sorted(reference for reference in _templates(group) if reference[1] in ALIASES)
-
-
-def out_of_date(group: Group, template_versions: Mapping[str, str]) -> list[Instance]:
-    """The instances launched from another template, or version, than a new one would be."""
-    current = {
-        (template, template_versions.get(f"{template} {version}", version))
-        for template, version in _templates(group)
-    }
-    launched = [each for each in group.instances if current and not each.is_leaving]
-    return [each for each in launched if (each.template_id, each.template_version) not in current]
 
 
 def need(situation: Situation, changed: Collection[str]) -> Need | None:

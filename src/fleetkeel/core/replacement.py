@@ -7,7 +7,8 @@ from fleetkeel.core.capacity import Allowance
 from fleetkeel.core.declaration import Declaration, Record
 from fleetkeel.core.group import Group
 from fleetkeel.core.problems import Problem, Refusal, warning
-from fleetkeel.core.schema.group import ATTACHMENTS, HOOKS, SIZES
+from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, HOOKS, SIZES
+from fleetkeel.core.schema.shapes import same_in_state
 from fleetkeel.core.situation import Situation
 from fleetkeel.core.values import Values, is_known
 
@@ -24,11 +25,13 @@ def renamed(situation: Situation, identity: Values) -> list[str]:
     ]
 
 
-def causes(situation: Situation, identity: Values) -> list[str]:
+def causes(situation: Situation, state: Values) -> list[str]:
     """The arguments that force a replacement."""
     policy = situation.wanted.policy
-    found = renamed(situation, identity)
-    hooks_edited = situation.was_edited(HOOKS) and not situation.is_frozen(HOOKS)
+    found = renamed(situation, state)
+    # Hooks that a failed create has yet to put are in the state, and are no edit.
+    as_stored = same_in_state(ARGUMENTS[HOOKS], situation.wanted.arguments[HOOKS], state[HOOKS])
+    hooks_edited = situation.was_edited(HOOKS) and not (as_stored or situation.is_frozen(HOOKS))
     if hooks_edited and policy.on_hook_change == "replace":
         found.append(HOOKS)
     undecided = {"ignore_changes"} if found else {"on_hook_change"} if hooks_edited else set()
@@ -93,7 +96,7 @@ def losses(wanted: Declaration, last: Record, old: Group) -> Problem:
         for name, key in ownership.foreign(old, last)
         if not (inherits and name in ATTACHMENTS)
     ]
-    start = "a size that is not known yet"
+    start = "that size" if inherits else "its configured size"
     if is_known([wanted.arguments[name] for name in (*SIZES, "desired_capacity_type")]):
         start = str(creation.starting_sizes(wanted, old if inherits else None).desired)
     outcome = (

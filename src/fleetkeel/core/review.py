@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from fleetkeel.core import capacity, marks, ownership, refresh
+from fleetkeel.core import capacity, marks, ownership, refresh, templates
 from fleetkeel.core.capacity import Resize
 from fleetkeel.core.planner import Change, sizes_of
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, HOOKS, SIZES
 from fleetkeel.core.schema.shapes import same_in_state
-from fleetkeel.core.values import UNKNOWN, Value, is_known, only
+from fleetkeel.core.values import UNKNOWN
 
 
 def review(change: Change) -> Iterator[Problem]:
@@ -55,6 +55,11 @@ def hidden_repairs(change: Change) -> list[str]:
     ]
     repairs += [f"{ownership.label(HOOKS, key)} is not declared" for key in hooks.remove]
     repairs += [
+        f"{ownership.label('tag', key)} is not as declared"
+        for key in sorted(change.entries.get("tag", ownership.EntryChange()).put)
+        if ownership.is_reserved("tag", key)
+    ]
+    repairs += [
         f"{name} differs: one side has 0 where the other has nothing"
         for name, value in change.settings.items()
         if same_in_state(ARGUMENTS[name], value, change.situation.live.arguments.get(name))
@@ -68,21 +73,9 @@ def hidden_repairs(change: Change) -> list[str]:
     return repairs
 
 
-def _weights(mixed: Value) -> dict[str, str]:
-    overrides = only(only(mixed).get("launch_template")).get("override")
-    known = overrides if overrides and is_known(overrides) else ()
-    return {each.get("instance_type"): each.get("weighted_capacity") or "1" for each in known}
-
-
 def _units(change: Change) -> Iterator[Problem]:
     live = change.situation.live
-    before = _weights(live.arguments.get("mixed_instances_policy"))
-    after = _weights(change.settings.get("mixed_instances_policy"))
-    unweighted = set(before.values()) <= {"1"}
-    reweighted = any(
-        weight != before.get(kind, "1" if unweighted else weight) for kind, weight in after.items()
-    )
-    if live.desired and (reweighted or "desired_capacity_type" in change.settings):
+    if live.desired and templates.changes_unit(live, change.settings):
         yield warning(
             "The unit of capacity changes",
             f"The live capacity of {live.name} ({live.desired}) will be read in the new weights or "

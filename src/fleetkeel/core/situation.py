@@ -1,9 +1,9 @@
 """The three things that every decision compares: declared, last declared, and live."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from fleetkeel.core import marks
+from fleetkeel.core import marks, templates
 from fleetkeel.core.declaration import Declaration, Record
 from fleetkeel.core.group import Group, Refresh
 from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, SIZES
@@ -22,7 +22,8 @@ class Observation:
     def expected(self) -> Group:
         """The group as it will be if the running refresh succeeds."""
         if self.refresh and self.refresh.is_active and self.refresh.launch:
-            return replace(self.group, arguments={**self.group.arguments, **self.refresh.launch})
+            launch = templates.fully_named(self.refresh.launch, self.group.arguments)
+            return replace(self.group, arguments={**self.group.arguments, **launch})
         return self.group
 
 
@@ -37,6 +38,8 @@ class Situation:
     """At apply: what the plan showed changing. Drift in anything else waits for the next plan."""
     held_at_plan: frozenset[str] = frozenset()
     """At apply: what a shift kept out of the plan, and so must not be taken as applied."""
+    removals: Mapping[str, Collection[str]] | None = None
+    """At apply: the entries that the plan removed, by collection."""
 
     @property
     def live(self) -> Group:
@@ -52,7 +55,9 @@ class Situation:
     def is_frozen(self, name: str) -> bool:
         """Whether the argument is neither sent nor taken as declared. Tags are frozen by key."""
         ignored = name in self.wanted.policy.ignore_changes and name != "tag"
-        return ignored or name in self.masked or name in self.held
+        # Ignored arguments are used at creation, even if that takes a second apply.
+        is_owed = marks.STARTING in self.live.tags and self.last.declared.get(name) is None
+        return (ignored and not is_owed) or name in self.masked or name in self.held
 
     def is_entry_frozen(self, collection: str, key: str) -> bool:
         if self.is_frozen(collection):

@@ -128,7 +128,8 @@ class Api:
         }
         # This runs the exec plugin again once its token has expired.
         if token := self._configuration.get_api_key_with_prefix("BearerToken", "authorization"):
-            headers["Authorization"] = token
+            # A token file may end in a line break, and the error for that would quote the token.
+            headers["Authorization"] = " ".join(token.split())
         return headers
 
     def _refusal(self, reply: Reply) -> Refusal:

@@ -1,10 +1,10 @@
 """The resource `fleetkeel_eks_node_group_size`: a managed node group's sizes, by the same rules.
 
-State holds the sizes as last declared. Private state holds the live ones from the last read.
+State holds the shared sizes as last declared, and the enforced ones as they are.
 """
 
 import json
-from dataclasses import asdict, astuple, replace
+from dataclasses import asdict, astuple, dataclass, field, replace
 
 from fleetkeel.aws import node_groups
 from fleetkeel.aws.node_groups import NodeGroup
@@ -22,12 +22,36 @@ FORMAT = 1
 _IDENTITY = ("cluster_name", "node_group_name", "region")
 
 
+@dataclass(frozen=True)
+class _Private:
+    """A stored format."""
+
+    declared: Values = field(default_factory=dict)
+    """The sizes at the last apply."""
+    live: Sizes | None = None
+    """From the last read."""
+    resize: Resize | None = None
+    shown_cut: int = 0
+
+    def encode(self) -> bytes:
+        return json.dumps({"format": FORMAT, **asdict(self)}).encode()
+
+    @classmethod
+    def decode(cls, raw: bytes) -> "_Private":
+        if not raw:
+            return cls()
+        stored = json.loads(raw)
+        check_format(stored["format"], FORMAT)
+        resize = stored["resize"] and Resize(**stored["resize"])
+        return cls(stored["declared"], Sizes(**stored["live"]), resize, stored["shown_cut"])
+
+
 class Resource:
     def __init__(self, context: Context) -> None:
         self._context = context
 
     def read(self, state: Values, private: bytes) -> Result:
-        _recall(private)
+        stored = _Private.decode(private)
         group = self._find(state)
         if group is None or group.arn != (state["arn"] or group.arn):
             self._context.confirm_gone(state["region"], Identity(state["id"], state["arn"]))
@@ -36,7 +60,9 @@ class Resource:
         enforced = [n for n in live if state[n] is not None and n not in _shared(state)]
         refreshed = {name: live[name] for name in enforced}
         outputs = {"arn": group.arn, "live_capacity": group.sizes.desired}
-        return Result({**state, **refreshed, **outputs}, _remember(group.sizes))
+        return Result(
+            {**state, **refreshed, **outputs}, _Private(stored.declared, group.sizes).encode()
+        )
 
     def plan(self, prior: Values | None, private: bytes, config: Values | None) -> Result:
         if config is None:
@@ -52,17 +78,18 @@ class Resource:
             planned |= dict.fromkeys(("id", "arn", "live_capacity"), UNKNOWN)
             return Result(planned, replace=moved if prior else ())
         planned |= {name: prior[name] for name in ("id", "arn", "live_capacity")}
-        live = _recall(private)[0]
-        if live is None or not is_known(config):
+        stored = _Private.decode(private)
+        if (live := stored.live) is None or not is_known(config):
             detail = f"{prior['id']} runs at {prior['live_capacity']}, and may shrink."
             problems = [warning("The size is not known yet", detail)]
             return Result({**planned, "live_capacity": UNKNOWN}, private, problems)
-        resize = _resize(prior, config, live)
+        resize = _resize(prior, stored.declared, config, live)
         after = resize.applied_to(live, "desired_size").desired
         if after != live.desired:
             planned["live_capacity"] = after
         problems = list(capacity.review(resize, live, self._policy(config), "desired_size"))
-        return Result(planned, _remember(live, resize, max(0, live.desired - after)), problems)
+        approved = replace(stored, resize=resize, shown_cut=max(0, live.desired - after))
+        return Result(planned, approved.encode(), problems)
 
     def apply(
         self, prior: Values | None, planned: Values | None, private: bytes, config: Values | None
@@ -75,26 +102,28 @@ class Resource:
         if group is None:
             detail = f"Cluster {cluster} has no node group {name}. Check both names and the region."
             raise Refusal(Problem("No such node group", detail, ("node_group_name",)))
-        _, resize, shown_cut = _recall(private)
-        resize = resize if prior and resize else _resize(prior, planned, group.sizes)
+        stored = _Private.decode(private) if prior else _Private()
+        resize = stored.resize or _resize(prior, stored.declared, planned, group.sizes)
         after = resize.applied_to(group.sizes, "desired_size")
         if prior is None:
             _check_takes_over_without_cutting(group, after)
-        Allowance(shown_cut, rules.max_scale_in_percent).enforce(group.sizes.desired, after.desired)
+        allowance = Allowance(stored.shown_cut, rules.max_scale_in_percent)
+        allowance.enforce(group.sizes.desired, after.desired)
+        private = _Private({name: planned[name] for name in NODE_GROUP_SIZES}, after).encode()
         state = {**planned, "id": f"{cluster}:{name}", "arn": group.arn}
         if state["live_capacity"] is UNKNOWN:
             state["live_capacity"] = after.desired
         if after == group.sizes:
-            return Result(state, _remember(after))
+            return Result(state, private)
         update = node_groups.resize(aws, group, after)
         try:
             reasons = node_groups.await_update(aws, group, update, rules.timeout_seconds)
         except Exception as error:  # The edit was sent, so it must not be sent again.
-            return Result(state, _remember(after), problems_from(error))
+            return Result(state, private, problems_from(error))
         if reasons:
             detail = f"Update {update} of {name}: {' '.join(reasons)}\nCorrect it and apply again."
             raise Refusal(Problem("The node group update failed", detail))
-        return Result(state, _remember(after))
+        return Result(state, private)
 
     def import_(self, identifier: str) -> Result:
         names, region = split_region(identifier)
@@ -123,22 +152,19 @@ def _by_name(sizes: Sizes) -> dict[str, int]:
     return dict(zip(NODE_GROUP_SIZES, astuple(sizes), strict=True))
 
 
-def _resize(prior: Values | None, config: Values, live: Sizes) -> Resize:
-    shared, was_shared = _shared(config), _shared(prior) if prior else []
-
-    def due(name: str) -> int | None:
-        if prior is None or (name in shared and prior[name] is None):
-            is_due = True
-        elif name in shared:
-            # Unless it was shared before, state holds the live size and a difference is no edit.
-            is_due = name in was_shared and config[name] != prior[name]
-        else:
-            is_due = config[name] != _by_name(live)[name]
-        return config[name] if is_due else None
-
-    last = prior["desired_size"] if prior and "desired_size" in was_shared else None
-    least, most, desired = map(due, NODE_GROUP_SIZES)
-    return capacity.intent(least, most, desired, shared="desired_size" in shared, last=last)
+def _resize(prior: Values | None, declared: Values, config: Values, live: Sizes) -> Resize:
+    shared = _shared(config)
+    before = {**_by_name(live), **{name: declared.get(name) for name in shared}}
+    least, most, desired = (
+        None if config[name] == before[name] else config[name] for name in NODE_GROUP_SIZES
+    )
+    was_shared = prior is not None and "desired_size" in _shared(prior)
+    last = declared.get("desired_size") if was_shared else None
+    resize = capacity.intent(least, most, desired, shared="desired_size" in shared, last=last)
+    if "desired_size" not in shared:  # Bounds may move past a shared size only.
+        after = resize.applied_to(live, "desired_size")
+        Resize(desired=config["desired_size"]).applied_to(after, "desired_size")
+    return resize
 
 
 def _check_takes_over_without_cutting(group: NodeGroup, after: Sizes) -> None:
@@ -149,17 +175,3 @@ def _check_takes_over_without_cutting(group: NodeGroup, after: Sizes) -> None:
             "keep the fleet first, then lower them."
         )
         raise Refusal(Problem("Taking over would shrink the node group", detail))
-
-
-def _remember(live: Sizes, resize: Resize | None = None, shown_cut: int = 0) -> bytes:
-    stored = {"live": asdict(live), "resize": resize and asdict(resize), "shown_cut": shown_cut}
-    return json.dumps({"format": FORMAT, **stored}).encode()
-
-
-def _recall(private: bytes) -> tuple[Sizes | None, Resize | None, int]:
-    if not private:
-        return None, None, 0
-    stored = json.loads(private)
-    check_format(stored["format"], FORMAT)
-    resize = stored["resize"] and Resize(**stored["resize"])
-    return Sizes(**stored["live"]), resize, stored["shown_cut"]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from fleetkeel.aws import reads
 from fleetkeel.aws.region import Region
+from fleetkeel.core import templates
 from fleetkeel.core.group import Group
 from fleetkeel.core.problems import Problem, suggest, warning
 from fleetkeel.kube.cluster import Cluster
@@ -44,13 +45,7 @@ def can_replace(blue: Group, green: Group, target: int, maximum: int) -> list[Pr
 def _unit(group: Group) -> str:
     if group.capacity_type != "units":
         return group.capacity_type
-    weights = [
-        override.get("weighted_capacity")
-        for policy in group.arguments.get("mixed_instances_policy") or ()
-        for template in policy.get("launch_template") or ()
-        for override in template.get("override") or ()
-    ]
-    return "weights" if any(each and int(each) != 1 for each in weights) else "instances"
+    return "weights" if templates.is_weighted(group) else "instances"
 
 
 def standby(group: Group) -> list[Problem]:

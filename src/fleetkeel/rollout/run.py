@@ -126,6 +126,13 @@ class Run:
             return {}
         return reads.target_health(self.aws, side.group.attachments)
 
+    def read_again(self, known: Group, since: float) -> Group:
+        """For a group that we do not hold yet."""
+        group = self.aws.groups.read(known.name)
+        if not group or group.arn != known.arn:
+            raise Outdated if self.clock.now() < since + MISSING_SECONDS else vanished(known.name)
+        return group
+
     def look(self) -> None:
         """Reads both groups, or raises Outdated if the reply predates our own writes."""
         self._nodes = None

@@ -12,9 +12,9 @@ from fleetkeel.rollout import growing, holds, journal, steps, wording
 from fleetkeel.rollout import plan as planning
 from fleetkeel.rollout.events import Report
 from fleetkeel.rollout.journal import Entry
-from fleetkeel.rollout.lease import EXPIRY_SECONDS, Outdated, Rival
+from fleetkeel.rollout.lease import EXPIRY_SECONDS, Rival
 from fleetkeel.rollout.plan import Plan, Request
-from fleetkeel.rollout.run import MISSING_SECONDS, Run, Side, Wait, vanished
+from fleetkeel.rollout.run import Run, Side, Wait
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,7 @@ def _take(run: Run, known: Group | None) -> Group | None:
     began = run.clock.now()
 
     def attempt() -> Group | Wait:
-        group = run.aws.groups.read(known.name)
-        if not group or group.arn != known.arn:
-            raise Outdated if run.clock.now() < began + MISSING_SECONDS else vanished(known.name)
+        group = run.read_again(known, began)
         taken = run.leases.take(group)
         if not isinstance(taken, Rival):
             return taken

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from fleetkeel.aws import observe, reads
 from fleetkeel.aws.region import Region
-from fleetkeel.core import marks, readiness
+from fleetkeel.core import marks, readiness, templates
 from fleetkeel.core.group import FailedLaunch, Group, Refresh
 from fleetkeel.core.problems import Refusal
-from fleetkeel.core.refresh import out_of_date
 from fleetkeel.kube.cluster import Cluster
 from fleetkeel.kube.model import Node
 from fleetkeel.rollout import checks, growing, journal, lease, plan
@@ -106,7 +105,7 @@ def _status(aws: Region, group: Group, nodes: Mapping[str, Node] | None, closely
         move = _move(group, aws.clock.now())
     except Refusal as refusal:
         reasons += map(str, refusal.problems)
-    old = len(out_of_date(group, observe.aliases(aws, group))) if closely else None
+    old = len(templates.out_of_date(group, observe.aliases(aws, group))) if closely else None
     return Status(group, fit.capacity, tuple(reasons), tuple(failures), refresh, move, old)
 
 

@@ -6,7 +6,7 @@ import secrets
 from contextlib import suppress
 from dataclasses import replace
 
-from fleetkeel.aws import errors
+from fleetkeel.aws import errors, refreshes
 from fleetkeel.aws.region import Region
 from fleetkeel.core import marks
 from fleetkeel.core.clock import Interrupted
@@ -15,12 +15,9 @@ from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
 from fleetkeel.kube.rules import Consent, listed, obstacles
 from fleetkeel.rollout import checks, clusters, holds, journal, lineages, steps
 from fleetkeel.rollout.journal import Entry
-from fleetkeel.rollout.lease import Outdated, Rival
-from fleetkeel.rollout.lineages import predecessor
+from fleetkeel.rollout.lease import Rival
 from fleetkeel.rollout.options import Options
-from fleetkeel.rollout.run import MISSING_SECONDS, Overtaken, Run, Side, Wait, staying, vanished
-
-__all__ = ["predecessor", "retire"]
+from fleetkeel.rollout.run import Overtaken, Run, Side, Wait, staying
 
 log = logging.getLogger(__name__)
 
@@ -51,12 +48,13 @@ def retire(
     drain: str | None,
     timeout_seconds: float,
     min_ready_percent: float = 100,
+    own_refresh: str | None = None,
     runner: str | None = None,
 ) -> list[Problem]:
     """Hands a group's work to its successor and sets it to zero. Returns warnings.
 
-    Its last instances may still be terminating. `runner` names this call in leases; by default
-    it is random.
+    Its last instances may still be terminating. `own_refresh` is cancelled once nothing stands in
+    the way. `runner` names this call in leases; by default it is random.
     """
     if not (lineage or drain):
         _refuse_if_in_a_shift(group)
@@ -69,7 +67,7 @@ def retire(
     )
     run = Run(aws, options, runner or secrets.token_hex(4), lambda event: log.info("%s", event))
     run.deadline = aws.clock.now() + timeout_seconds
-    _Retirement(run, group, lineage, drain).perform()
+    _Retirement(run, group, lineage, drain, own_refresh).perform()
     return run.warnings
 
 
@@ -79,7 +77,10 @@ def _refuse_if_in_a_shift(group: Group) -> None:
 
 
 class _Retirement:
-    def __init__(self, run: Run, group: Group, lineage: str | None, drain: str | None) -> None:
+    def __init__(
+        self, run: Run, group: Group, lineage: str | None, drain: str | None, refresh: str | None
+    ) -> None:
+        self._refresh = refresh
         self._run, self._group, self._lineage, self._drain = run, group, lineage, drain
         self._started_at = run.clock.now()
         self._holding = False
@@ -109,11 +110,7 @@ class _Retirement:
     def _take_group(self) -> bool | Wait:
         """False if there is nothing to do."""
         run = self._run
-        group = run.aws.groups.read(self._group.name)
-        if not group or group.arn != self._group.arn:
-            if run.clock.now() < self._started_at + MISSING_SECONDS:
-                raise Outdated
-            raise vanished(self._group.name)
+        group = run.read_again(self._group, self._started_at)
         _refuse_if_in_a_shift(group)
         if group.deleting or not (
             staying(group) or group.is_shifting or self._may_be_chosen(group)
@@ -151,9 +148,15 @@ class _Retirement:
             if self._lineage and not run.green:
                 run.drive("open", lineages.Search(run, self._lineage, APPEAR_SECONDS).step)
             run.drive("open", self._check_pods)
+            run.drive("open", self._end_refresh)
         else:
             run.move.step = "finish"
         steps.perform(run, _STEPS)
+
+    def _end_refresh(self) -> Wait | None:
+        if self._refresh and refreshes.ask_to_end(self._run.aws, self._group.name, self._refresh):
+            return Wait((f"Instance refresh {self._refresh} has yet to end.",))
+        return None
 
     def _connect(self) -> None:
         run = self._run

@@ -19,7 +19,11 @@ def zero(field: Field) -> Value:
 
 
 def with_defaults(fields: Fields, values: Values) -> dict[str, Value]:
-    return {name: _with_default(field, values.get(name)) for name, field in fields.items()}
+    filled = {name: _with_default(field, values.get(name)) for name, field in fields.items()}
+    # State spells a range with no maximum so, and ignore_changes hands that back to us.
+    if filled.get("max") == 0 and filled.get("min"):
+        filled["max"] = None
+    return filled
 
 
 def _with_default(field: Field, value: Value) -> Value:

@@ -20,7 +20,7 @@ from fleetkeel.provider.context import Context
 from fleetkeel.provider.group import lookup, planning, private, proposal, view
 from fleetkeel.provider.group.private import Approved, Private
 from fleetkeel.provider.resource import Result, problems_from
-from fleetkeel.rollout import succession
+from fleetkeel.rollout import lineages
 
 
 def _approved(stored: Private) -> Approved:
@@ -41,7 +41,7 @@ def create(context: Context, planned: Values, raw: bytes) -> Result:
     aws, lineage = context.aws(planned["region"]), wanted.policy.lineage
     name = wanted.arguments["name"] or _made_up_name(context, wanted.arguments["name_prefix"])
     token = secrets.token_hex(8)
-    predecessor = succession.predecessor(aws, lineage) if lineage else None
+    predecessor = lineages.predecessor(aws, lineage) if lineage else None
     inherited = reads.existing_attachments(aws, predecessor) if predecessor else {}
     plan = creation.plan(
         wanted, name, token, creation.starting_sizes(wanted, predecessor), inherited
@@ -82,7 +82,9 @@ def update(context: Context, prior: Values, planned: Values, raw: bytes, config:
     last, wanted = stored.record, declare(approved.config, context.defaults)
     seen = lookup.require(context, prior, last, wanted)
     frozen = planning.unchanged(prior, approved.config, masked)
-    situation = Situation(wanted, last, seen, frozen, approved.scope, approved.held)
+    situation = Situation(
+        wanted, last, seen, frozen, approved.scope, approved.held, approved.removals
+    )
     allowance = Allowance(approved.shown_cut, wanted.policy.max_scale_in_percent)
     change = planner.compare(situation)
     plan = planner.order(change, allowance)

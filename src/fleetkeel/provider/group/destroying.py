@@ -44,17 +44,19 @@ def _prepare(aws: Region, group: Group, last: Record, timeout: float) -> list[Pr
     hands_over = bool(policy.lineage or policy.drain) and not is_teardown
     running = reads.active_refresh(aws, group.name)
     destruction.check(last, group, running, during_shift=hands_over or is_teardown)
-    if running:
-        refreshes.cancel(aws, group.name, steps.CancelRefresh(running.id, timeout))
+    warnings = []
     if hands_over:
-        return succession.retire(
+        warnings = succession.retire(
             aws,
             group,
             lineage=policy.lineage,
             drain=policy.drain,
             timeout_seconds=timeout,
             min_ready_percent=policy.min_ready_percent,
+            own_refresh=running.id if running else None,
         )
-    if group.instances and not last.declared["force_delete"]:
+    elif group.instances and not last.declared["force_delete"]:
         removal.check_may_delete(aws, group.name)
-    return []
+    if running:
+        refreshes.cancel(aws, group.name, steps.CancelRefresh(running.id, timeout))
+    return warnings

@@ -5,8 +5,9 @@ from dataclasses import replace
 from fleetkeel.aws import observe
 from fleetkeel.aws.observe import Identity, Interest
 from fleetkeel.core.declaration import Declaration, Record
+from fleetkeel.core.policy import Policy
 from fleetkeel.core.problems import Refusal
-from fleetkeel.core.schema.group import HOOKS
+from fleetkeel.core.schema.group import COLLECTIONS, CONFIGURABLE, HOOKS
 from fleetkeel.core.situation import Observation
 from fleetkeel.core.values import Values
 from fleetkeel.provider.context import Context
@@ -16,7 +17,17 @@ from fleetkeel.provider.group.private import Private
 
 def remembered(state: Values, raw: bytes) -> Private:
     stored = private.decode(raw)
-    return stored if state["effective_policy"] else replace(stored, record=None)
+    if not state["effective_policy"]:
+        return replace(stored, record=None)
+    # Terraform replaces a tainted group without its private state, and a failure then stores that.
+    return stored if stored.record else replace(stored, record=_rebuilt(state))
+
+
+def _rebuilt(state: Values) -> Record:
+    """State shows other people's attachments as well, so this owns no entry."""
+    declared = {name: None if name in COLLECTIONS else state[name] for name in CONFIGURABLE}
+    declared[HOOKS] = state[HOOKS]
+    return Record(declared, Policy.from_spelt(state["effective_policy"]))
 
 
 def region(state: Values) -> str:

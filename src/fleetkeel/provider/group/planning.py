@@ -9,15 +9,15 @@ from fleetkeel.core.capacity import Resize
 from fleetkeel.core.declaration import Declaration, Record, declare
 from fleetkeel.core.group import Group
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.core.schema.group import ARGUMENTS, CONFIGURABLE
+from fleetkeel.core.schema.group import ARGUMENTS, CONFIGURABLE, SIZES
 from fleetkeel.core.schema.shapes import same_in_state
 from fleetkeel.core.situation import Observation, Situation
-from fleetkeel.core.values import Values, is_known
+from fleetkeel.core.values import UNKNOWN, Values, is_known
 from fleetkeel.provider.context import Context
 from fleetkeel.provider.group import lookup, private, proposal
 from fleetkeel.provider.group.private import Approved, Private
 from fleetkeel.provider.resource import Result
-from fleetkeel.rollout import succession
+from fleetkeel.rollout import lineages
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +35,9 @@ def create(context: Context, raw: bytes, config: Values) -> Result:
     if isinstance(region, str) and context.can_connect:
         context.try_credentials(region)
         if wanted.policy.lineage:
-            succession.predecessor(context.aws(region), wanted.policy.lineage)
-    return Result(planned, _approving(Private(), Approved(config)))
+            lineages.predecessor(context.aws(region), wanted.policy.lineage)
+    # Unless it creates first, Terraform then destroys the old group with what we return here.
+    return Result(planned, _approving(old, Approved(config)))
 
 
 def _check_replaceable(wanted: Declaration, last: Record, old: Group) -> None:
@@ -78,7 +79,8 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
         cut = max(0, situation.live.desired - change.sizes_after.desired)
     log.info("%s: plan changes %s", prior["id"], " ".join(sorted(change.scope)) or "nothing")
     planned = proposal.for_update(prior, change, config)
-    approved = Approved(config, change.scope, cut, situation.held)
+    removals = {name: entries.remove for name, entries in change.entries.items()}
+    approved = Approved(config, change.scope, cut, situation.held, removals)
     return Result(planned, _approving(stored, approved), problems)
 
 
@@ -90,7 +92,10 @@ def _replace(
     situation: Situation,
     causes: list[str],
 ) -> Result:
-    wanted, last = situation.wanted, situation.last
+    # Under ignore_changes we are shown the old group's sizes. The new one gets the real ones.
+    hidden = dict.fromkeys(situation.masked & {*SIZES}, UNKNOWN)
+    wanted = replace(situation.wanted, arguments={**situation.wanted.arguments, **hidden})
+    last = situation.last
     _check_replaceable(wanted, last, situation.live)
     planned = proposal.for_create(wanted, config, wanted.arguments["region"] or prior["region"])
     old = _with_hooks(context, prior, situation.seen).group

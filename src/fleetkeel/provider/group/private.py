@@ -5,6 +5,7 @@ survives a spell under hashicorp/aws, so ours counts only while `effective_polic
 """
 
 import json
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -29,6 +30,7 @@ class Approved:
     scope: frozenset[str] = frozenset()
     shown_cut: int = 0
     held: frozenset[str] = frozenset()
+    removals: Mapping[str, Collection[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def decode(raw: bytes) -> Private:
 
 def _approved_from_json(stored: dict[str, Any]) -> Approved:
     scope, held = frozenset(stored["scope"]), frozenset(stored["held"])
-    return Approved(stored["config"], scope, stored["shown_cut"], held)
+    return Approved(stored["config"], scope, stored["shown_cut"], held, stored["removals"])
 
 
 def _record_to_json(record: Record) -> Values:

@@ -27,7 +27,8 @@ class Resource:
         if seen is None or seen.group.deleting:
             if seen is None:
                 context.confirm_gone(region, identity)
-            detail = f"{identity.arn} was deleted outside this configuration, and leaves the state."
+            fate = "is being deleted" if seen else "was deleted outside this configuration"
+            detail = f"{identity.arn} {fate}, and leaves the state."
             return Result(
                 None, problems=[warning("The group is gone", detail)] * bool(identity.arn)
             )

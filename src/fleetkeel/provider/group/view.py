@@ -2,7 +2,7 @@
 
 import re
 
-from fleetkeel.core import ownership, planner, policy, review
+from fleetkeel.core import marks, ownership, planner, policy, review
 from fleetkeel.core.declaration import Declaration, Defaults, Record
 from fleetkeel.core.group import Group
 from fleetkeel.core.schema.field import Role
@@ -55,6 +55,10 @@ def of_adopted(
             state[name] = stored(ARGUMENTS[name], _entries(name, situation))
     state["tags_all"] = {tag["key"]: tag["value"] for tag in state["tag"]}
     state["tag"] = [tag for tag in state["tag"] if tag["key"] not in record.implied_tags]
+    if marks.STARTING in situation.live.tags:
+        # What a failed create left undone stays in state, or ignore_changes would hide it.
+        owed = (n for n in (*SIZES, *COLLECTIONS, "warm_pool") if record.declared[n] is None)
+        state |= {name: prior[name] for name in owed if prior[name]}
     state["drift"] = review.hidden_repairs(planner.compare(situation))
     foreign = ownership.foreign(situation.live, record)
     return {**state, "foreign_entries": [ownership.label(*entry) for entry in foreign]}
@@ -89,8 +93,9 @@ def _entries(name: str, situation: Situation) -> list[Value]:
     declared = ownership.entries(name, record.declared[name])
     shown = {key: live[key] for key in ownership.change(name, situation).remove}
     for key in record.owned.get(name, ()):
-        is_shared = name in record.policy.shared and not ownership.is_reserved(name, key)
+        # Under ignore_changes state stands in for the configuration, and so gives the policy.
+        is_unrefreshed = name in record.policy.shared or ownership.is_reserved(name, key)
         is_intact = ownership.is_same_entry(name, declared.get(key), live.get(key))
-        if entry := declared.get(key) if is_shared or is_intact else live.get(key):
+        if entry := declared.get(key) if is_unrefreshed or is_intact else live.get(key):
             shown[key] = entry
     return [shown[key] for key in sorted(shown)]

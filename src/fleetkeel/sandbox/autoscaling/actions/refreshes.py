@@ -33,7 +33,7 @@ def start_instance_refresh(region: Region, params: Json) -> Json:
         "Strategy": "Rolling",
         "StartTime": timestamp(group.now),
         "Preferences": preferences,
-        "DesiredConfiguration": source,
+        "DesiredConfiguration": source and params["DesiredConfiguration"],
     }
     refresh = Refresh(description, preferences, bounded, source, group.now)
     refresh.originals = frozenset(group.instances)
