@@ -46,7 +46,9 @@ class ControlPlane:
                 "kube-api-qps": 500,
                 "kube-api-burst": 1000,
             }
-            self._start("kube-controller-manager", {**common, "controllers": CONTROLLERS})
+            # On a busy machine the stand-in kubelet can be late with a heartbeat.
+            controllers = {"controllers": CONTROLLERS, "node-monitor-grace-period": "5m"}
+            self._start("kube-controller-manager", {**common, **controllers})
             self._start("kube-scheduler", common)
         except BaseException:
             self.__exit__()

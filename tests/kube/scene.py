@@ -1,5 +1,6 @@
 """A sandbox whose instances join the real control plane, and an observer of that cluster."""
 
+import itertools
 import time
 from collections import defaultdict
 from contextlib import ExitStack
@@ -15,6 +16,8 @@ NODES = "/api/v1/nodes"
 PODS = "/api/v1/namespaces/default/pods"
 APPS = "/apis/apps/v1/namespaces/default"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
+# The control plane outlives a scene and remembers nodes by name, so each has its own instance IDs.
+_SEEDS = itertools.count()
 
 
 def eventually(condition, seconds=120):
@@ -79,7 +82,7 @@ class Observer:
 
 class Scene(World):
     def __init__(self, plane):
-        super().__init__(boot=(6, 12), clock=FastClock(SPEED))
+        super().__init__(boot=(6, 12), clock=FastClock(SPEED), seed=next(_SEEDS))
         self.plane, self.client = plane, plane.client
         self.kubelets = Kubelets(self.sandbox, self.client, PODS_PER_NODE, 0.1, 0.1)
         self.observer = Observer(self.client)

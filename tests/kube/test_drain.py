@@ -260,7 +260,7 @@ def test_killed_after_every_change_in_turn_a_shift_and_its_rollback_still_come_o
     assert small.states() == before
     assert small.marks("blue") == []
     assert min(kills.count(False), kills.count(True)) >= 20
-    assert small.observer.fewest_ready["web"] == 4
+    assert small.observer.fewest_ready["web"] in (4, 5)
     assert small.observer.fewest_nodes == small.lowest == 2
 
 

@@ -100,7 +100,8 @@ def test_a_dry_run_shows_the_files_without_secrets_and_writes_nothing(work):
     assert "s3_use_path_style, endpoints.s3" in shown.text
     assert "Secret copied" in shown.text
     assert "hunter2" not in shown.text
-    assert work.fleetkeel("adopt", "--dryrun", check=False).code == 1
+    for slip in ("--dryrun", "-help"):
+        assert work.fleetkeel("adopt", slip, check=False).code == 1
     assert snapshot(work.home) == before
 
 
@@ -167,9 +168,48 @@ def test_dropping_a_group_from_the_spec_and_ignoring_the_roots_override_are_warn
     (warning,) = sync.sync(terraform_of(local)).warnings
     assert f"!{OVERRIDE}" in warning.detail
     local.write("", "fleetkeel.hcl")
-    assert [each.summary for each in sync.sync(terraform_of(local)).warnings] == [
-        "Group given back"
-    ]
+    (given_back,) = sync.sync(terraform_of(local)).given_back
+    assert "is no longer Fleetkeel's" in given_back.detail
+
+
+def test_adopting_a_module_that_other_roots_may_call_is_warned_of(local):
+    local.write('module "m" { source = "../shared" }')
+    local.write(GROUP, "../shared/main.tf")
+    local.install(m="../shared")
+    assert [each.summary for each in adopt(local).warnings] == ["A shared module is adopted"]
+
+
+def test_a_provider_block_is_copied_whatever_the_root_calls_hashicorp_aws(root):
+    required = 'terraform {\nrequired_providers {\namazon = { source = "hashicorp/aws" }\n}\n}\n'
+    root.write(required + 'provider "amazon" { region = "eu-west-1" }', "providers.tf")
+    root.write('module "m" { source = "./m" }')
+    root.write(GROUP, "m/main.tf")
+    root.run("get")
+    adopt(root)
+    assert 'region = "eu-west-1"' in (root.path / "fleetkeel_providers.tf").read_text()
+
+
+@on_one_cli
+def test_a_users_file_with_the_name_of_releases_is_left_alone(work):
+    work.write(GROUP)
+    work.write("# Mine.", "fleetkeel_release.tf")
+    work.run("get")
+    before = snapshot(work.path)
+    assert "File in the way" in work.fleetkeel("adopt", check=False).text
+    assert snapshot(work.path) == before
+
+
+def test_an_undone_deletion_brings_back_links_and_modes(tmp_path):
+    secret, link = tmp_path / "secret", tmp_path / "link"
+    secret.write_text("hunter2")
+    secret.chmod(0o600)
+    (tmp_path / "target").write_text("shared")
+    link.symlink_to("target")
+    transaction = Transaction()
+    transaction.apply({secret: None, link: None})
+    transaction.undo()
+    assert (secret.read_text(), secret.stat().st_mode & 0o777) == ("hunter2", 0o600)
+    assert (link.is_symlink(), link.read_text()) == (True, "shared")
 
 
 @pytest.mark.conformance

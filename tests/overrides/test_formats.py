@@ -22,7 +22,8 @@ def test_a_checkout_synced_in_format_1_plans_before_and_after_the_next_sync(work
     assert updates(work)["module.database.terraform_data.main"]["input"] == "overridden"
     sync.sync(terraform_of(work))
     assert updates(work)["module.database.terraform_data.main"]["input"] == "overridden"
-    (work.path / "fleetkeel.hcl").unlink()
+    for name in ("fleetkeel.hcl", "fleetkeel_guard.tf"):
+        (work.path / name).unlink()
     sync.sync(terraform_of(work))
     assert not [name for name in snapshot(work.path) if "fleetkeel" in name]
 

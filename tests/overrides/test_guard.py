@@ -7,6 +7,7 @@ from fleetkeel.overrides.sync import sync
 from tests.overrides.helpers import (
     OVERRIDE,
     assert_guard_stops,
+    on_one_cli,
     rule,
     terraform_of,
     with_database,
@@ -14,6 +15,7 @@ from tests.overrides.helpers import (
 )
 
 SPEC = rule("database*", "terraform_data.*", "ignore_changes = [input]")
+B, C = (f'resource "terraform_data" "{name}" {{}}' for name in "bc")
 
 
 def test_a_colleague_with_a_fresh_checkout_is_stopped_whatever_they_run(database):
@@ -57,12 +59,47 @@ def test_whatever_makes_the_overrides_stale_stops_a_plan_until_they_are_synced(d
         lambda: edit("own/main.tf", "[id]", "[id, input]"),
         lambda: database.write('resource "terraform_data" "b" {}', "own/more.tf"),
         lambda: database.write(rule("", "terraform_data.b"), "own/zzz_override.tf"),
-        lambda: (database.path / "fleetkeel.hcl").unlink(),
+        lambda: edit("own/main.tf", "ignore_changes", "#   ignore_changes"),
+        lambda: edit("own/main.tf", "#   ignore_changes", "ignore_changes"),
+        lambda: edit("own/more.tf", 'resource "terraform_data" "b" {}', f"{B}\n/*\n{C}\n*/"),
+        lambda: edit("own/more.tf", f"/*\n{C}\n*/", C),
+        lambda: (database.path / "second.tf").unlink(),
+        add_module,
     ]:
         spoil()
         assert_guard_stops(database.plan())
         assert sync(terraform_of(database)).changes
         assert database.plan().code == 2
+
+
+def test_a_provider_route_or_version_that_an_override_replaces_is_watched(work):
+    call = 'module "m" {\n  source = "./m"\n  #   providers = { null = null.a }\n}\n'
+    root = 'provider "null" { alias = "a" }\nprovider "null" { alias = "b" }\n' + call
+    work.write(root)
+    work.write(rule("", "null_resource.a"), "m/main.tf")
+    work.write(rule("m", "null_resource.a", "", "provider = null.b"), "fleetkeel.hcl")
+    work.fleetkeel("init")
+    work.write(root.replace("#", ""))
+    assert_guard_stops(work.plan())
+    work.fleetkeel("sync")
+    pinned = 'required_providers {\n null = { source = "hashicorp/null", version = "3.3.0" }\n}'
+    work.write(f"terraform {{\n{pinned}\n}}", "m/versions.tf")
+    assert_guard_stops(work.plan())
+
+
+@on_one_cli
+def test_a_guard_without_its_spec_stays_and_without_both_the_overrides_go(database):
+    database.write(SPEC, "fleetkeel.hcl")
+    database.environment["TF_CLI_ARGS"] = "-input=false"
+    database.fleetkeel("init")
+    (database.path / "fleetkeel.hcl").unlink()
+    for command in ("init", "sync"):
+        assert "The spec is missing" in database.fleetkeel(command, check=False).text
+    assert_guard_stops(database.plan())
+
+    (database.path / "fleetkeel_guard.tf").unlink()
+    database.fleetkeel("init")
+    assert list(database.path.rglob(OVERRIDE)) == []
 
 
 def test_everyday_edits_and_a_plain_init_need_no_sync(work):

@@ -114,7 +114,7 @@ def test_a_recipe_for_automation_plans_a_fresh_checkout_with_the_overrides(tmp_p
         work.write(generated[1], "providers_override.tf")
     work.fleetkeel("init")
     shutil.rmtree(work.path / ".terraform")
-    publish(work.path, {})
+    publish(work.path, {".gitignore": ".terraform/\n"})
 
     (tmp_path / "terraform1.2.3").symlink_to(work.cli)
     variables = {

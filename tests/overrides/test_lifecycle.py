@@ -29,7 +29,8 @@ def test_lifecycle_settings_reach_a_nested_module_and_go_when_no_longer_asked_fo
     assert updates(database, EDITED)[MAIN]["input"]["size"] == 2
     assert "3 destroyed" in database.destroy().text
 
-    (database.path / "fleetkeel.hcl").unlink()
+    for name in ("fleetkeel.hcl", "fleetkeel_guard.tf"):
+        (database.path / name).unlink()
     database.fleetkeel("sync")
     assert not [name for name in snapshot(database.path) if "fleetkeel" in name]
 

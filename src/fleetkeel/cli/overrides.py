@@ -88,11 +88,10 @@ def adopt(
     """Move every Auto Scaling group of a configuration to Fleetkeel. Applies nothing."""
     from fleetkeel.cli.overrides_report import preview, report
     from fleetkeel.overrides.adopt import survey
-    from fleetkeel.overrides.files import Transaction
     from fleetkeel.overrides.initialise import Initialiser
 
     arguments = ["-input=false", *(arguments or [])]
-    _refuse_misspelt(arguments, "--dry-run")
+    _refuse_misspelt(arguments)
     terraform = _terraform(cli, root)
     initialiser = Initialiser(terraform, arguments, _install_launcher, say)
     if not dry_run:
@@ -101,10 +100,7 @@ def adopt(
     preview(adoption, dry_run=dry_run)
     if dry_run:
         return
-    with Transaction() as transaction:
-        transaction.apply(adoption.changes)
-        plan = initialiser.finish(transaction)
-        transaction.apply(adoption.leftovers)
+    plan, transaction = adoption.carry_out(initialiser)
     report(plan, transaction.changed())
     if adoption.groups:
         say("\nNext, plan and apply with no other edit. That apply writes nothing to these groups.")
@@ -145,11 +141,12 @@ def _exit(code: int) -> None:
     raise SystemExit(code)
 
 
-def _refuse_misspelt(arguments: list[str], option: str) -> None:
+def _refuse_misspelt(arguments: list[str]) -> None:
     """Unknown options go to `init`, but only after we have written files."""
     for argument in arguments:
-        if argument.lstrip("-").startswith("dry"):
-            raise Refusal(Problem("Invalid option", f'{argument}: did you mean "{option}"?'))
+        for start, option in (("dry", "--dry-run"), ("h", "--help")):
+            if argument.startswith((f"-{start}", f"--{start}")):
+                raise Refusal(Problem("Invalid option", f'{argument}: did you mean "{option}"?'))
 
 
 def _install_launcher() -> None:

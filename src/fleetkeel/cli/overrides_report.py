@@ -19,7 +19,7 @@ def report(plan: Plan, changed: list[Path], *, stderr: bool = False) -> None:
     lines += [*_files(plan, changed)] or ["The overrides are up to date."]
     # One write: Rich takes longer over each line than we take to work it out.
     console(stderr=stderr).file.write(plain("\n".join(lines)).plain + "\n")
-    for problem in plan.warnings:
+    for problem in [*plan.warnings, *plan.given_back]:
         show_problem(problem)
 
 
@@ -43,10 +43,7 @@ def report_release(release: Release) -> None:
         say(f"Released {address}")
     for address in release.kept:
         say(f"Still Fleetkeel's, by a setting that adopt did not write: {address}")
-    # Giving groups back is the point here, and its cost has been checked.
-    plan = release.plan
-    plan.warnings[:] = [each for each in plan.warnings if each.summary != "Group given back"]
-    report(plan, release.transaction.changed())
+    report(release.plan, release.transaction.changed())
     for problem in release.warnings:
         show_problem(problem)
     say("\nNext, plan and apply. Keep Fleetkeel installed until that apply has ended.")

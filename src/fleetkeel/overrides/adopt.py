@@ -9,8 +9,9 @@ from pathlib import Path
 from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.overrides import layout, marks, spec, targets
 from fleetkeel.overrides.configuration import Call, Configuration
-from fleetkeel.overrides.files import Changes, shown
-from fleetkeel.overrides.formats import HOLD, PROVIDERS, SPEC
+from fleetkeel.overrides.files import Changes, Transaction, shown
+from fleetkeel.overrides.formats import HOLD, PROVIDERS, SPEC, generated
+from fleetkeel.overrides.initialise import Initialiser
 from fleetkeel.overrides.mirror import mirror
 from fleetkeel.overrides.modules import Declaration
 from fleetkeel.overrides.references import (
@@ -22,6 +23,7 @@ from fleetkeel.overrides.references import (
     Traversal,
 )
 from fleetkeel.overrides.schemas import Installer, provider_settings
+from fleetkeel.overrides.sync import Plan
 from fleetkeel.overrides.targets import Target
 from fleetkeel.overrides.terraform import Terraform
 from fleetkeel.overrides.wiring import route
@@ -44,10 +46,13 @@ class Adoption:
     def changes(self) -> Changes:
         return {path: marks.appended(path, blocks) for path, blocks in self.additions.items()}
 
-    @property
-    def leftovers(self) -> Changes:
-        """Of a release that was killed."""
-        return {self.root / HOLD: None}
+    def carry_out(self, initialiser: Initialiser) -> tuple[Plan, Transaction]:
+        left_by_killed_release = generated(self.root / HOLD)
+        with Transaction() as transaction:
+            transaction.apply(self.changes)
+            plan = initialiser.finish(transaction)
+            transaction.apply({left_by_killed_release: None})
+        return plan, transaction
 
     def preview(self, path: Path) -> str:
         """What the file gains, fit for a log."""
@@ -73,6 +78,7 @@ def survey(terraform: Terraform, install: Installer) -> Adoption:
     for call, rules in by_call.items():
         blocks = [layout.block("module", [call.key], rules)] if call.key else rules
         adoption.additions[terraform.root / SPEC] += blocks
+        adoption.warnings += _if_shared(configuration, call.module.folder)
     if unmirrored := dict(_unmirrored(configuration, pending)):
         accepted = provider_settings(terraform, install)
         for (folder, _), block in unmirrored.items():
@@ -128,6 +134,17 @@ def _rule(group: Target, warnings: list[Problem]) -> str:
         )
         warnings.append(warning("Size stays frozen", detail))
     return layout.block("resource", [GROUP, group.resource.name], items)
+
+
+def _if_shared(configuration: Configuration, folder: Path) -> Iterator[Problem]:
+    is_own = folder.is_relative_to(configuration.terraform.root)
+    if not is_own and not configuration.is_downloaded(folder):
+        detail = (
+            f"The override goes in {shown(folder)}, so the groups of every root module that calls"
+            " that folder become Fleetkeel's. Run `fleetkeel adopt` in each of them before its"
+            " next plan, and commit the override."
+        )
+        yield warning("A shared module is adopted", detail)
 
 
 def _unmirrored(

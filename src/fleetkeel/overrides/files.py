@@ -1,7 +1,6 @@
 """Reads text, and changes several files so that either all change or none does."""
 
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -46,10 +45,14 @@ def read(path: Path, limit: int = 64 * MEBIBYTE) -> str:
 
 def differing(changes: Changes) -> dict[Path, str | None]:
     """Without what is so already. A checkout with CRLF line ends is not a difference."""
+
+    def present(path: Path) -> str | None:
+        # A damaged file of ours is one more thing to rewrite.
+        with _writing(path):
+            return cleaned(path.read_bytes().decode(errors="replace")) if path.exists() else None
+
     return {
-        path: text
-        for path, text in changes.items()
-        if (read(path) if path.exists() else None) != (text and cleaned(text))
+        path: text for path, text in changes.items() if present(path) != (text and cleaned(text))
     }
 
 
@@ -58,6 +61,8 @@ class Transaction:
 
     def __init__(self) -> None:
         self._before: dict[Path, bytes | None] = {}
+        self._modes: dict[Path, int] = {}
+        self._links: dict[Path, Path] = {}
         self._new_folders: list[Path] = []
 
     def __enter__(self) -> Self:
@@ -71,6 +76,9 @@ class Transaction:
 
     def undo(self) -> None:
         # Terraform may have deleted a downloaded module's folder since, or filled a new one.
+        for path, target in self._links.items():
+            if path.parent.exists() and not os.path.lexists(path):
+                path.symlink_to(target)
         self._replace({path: self._before[path] for path in self.changed() if path.parent.exists()})
         for folder in reversed(self._new_folders):
             with suppress(OSError):
@@ -80,6 +88,10 @@ class Transaction:
         """Covers a file that another program is about to change."""
         if path not in self._before:
             self._before[path] = _content(path)
+            if path.exists():
+                self._modes[path.resolve()] = path.stat().st_mode
+            if path.is_symlink():
+                self._links[path] = path.readlink()
 
     def apply(self, changes: Changes) -> None:
         contents: dict[Path, bytes | None] = {}
@@ -117,8 +129,8 @@ class Transaction:
         # Terraform skips files whose names start with a dot.
         draft = staged[path] = path.with_name(f".{path.name}.{os.getpid()}")
         draft.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, draft)
+        if path in self._modes:
+            draft.chmod(self._modes[path])
 
 
 def _content(path: Path) -> bytes | None:

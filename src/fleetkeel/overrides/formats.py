@@ -28,6 +28,13 @@ def check_format(path: Path, found: int) -> None:
         raise Refusal(Problem("Written by a newer Fleetkeel", detail))
 
 
+def generated(path: Path) -> Path:
+    """The path, unless a file there is not ours to replace."""
+    if path.exists():
+        read_generated(path)
+    return path
+
+
 def read_generated(path: Path) -> str:
     """Refuses a file that is not ours to rewrite."""
     text = read(path)

@@ -2,28 +2,22 @@
 
 The guard is committed and never changes. `sync` leaves a receipt in the data directory: digests
 of everything that the overrides were derived from, and of the overrides themselves. The guard
-computes the same digests with Terraform's functions. Of a module's source only the parts that
-matter are digested, so that everyday edits need no `sync`.
+computes the same digests with Terraform's functions.
 """
 
-import hashlib
 import json
 import os
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from fleetkeel.core.problems import Problem, warning
-from fleetkeel.overrides import hcl
-from fleetkeel.overrides.files import Changes, read_exactly, shown
-from fleetkeel.overrides.formats import FORMAT, GUARD, HEADER, check_format, read_generated
+from fleetkeel.core.problems import Problem, Refusal, warning
+from fleetkeel.overrides.files import Changes, shown
+from fleetkeel.overrides.formats import FORMAT, GUARD, HEADER, SPEC, check_format, generated
 from fleetkeel.overrides.resolve import Resolution
 from fleetkeel.overrides.strings import normal
-from fleetkeel.overrides.targets import addressed_calls
 from fleetkeel.overrides.terraform import Terraform
+from fleetkeel.overrides.watches import digest, watches
 
 # A variable's validation is the one check that -target and destroy do not skip. Before Terraform
 # 1.9 it can refer to nothing but its own variable, so it has to be a single expression.
@@ -70,15 +64,6 @@ variable "fleetkeel_guard" {
 """
 )
 
-# These patterns must mean the same to Python and to Go.
-_NATIVE = r"\.(?:tf|tofu)$"
-_WHOLE_FILES = r"override\.(?:tf|tofu)$|\.(?:tf|tofu)\.json$|^fleetkeel\.hcl$"
-_EVERYTHING = r"(?s).+"
-_PROVIDERS = r"\bproviders\s*=\s*\{[^}]*\}"
-_PROVIDER = r"\bprovider\s*=\s*\S+"
-_IGNORED = r"(?:#|//|/\*)?[ \t]?ignore_changes\s*=\s*(?:all|\[(?:[^\[\]]|\[[^\[\]]*\])*\])"
-_REQUIRED = r"\brequired_providers\s*\{(?:[^{}]|\{[^{}]*\})*\}"
-
 
 def files(resolution: Resolution, overrides: Changes) -> Changes:
     """The guard and its receipt, as they should be once the overrides are written."""
@@ -87,18 +72,11 @@ def files(resolution: Resolution, overrides: Changes) -> Changes:
     calls = (
         f"{key} {each['Source']} {each.get('Version', '')}" for key, each in records.items() if key
     )
-    pending: dict[Path, dict[Path, str | None]] = defaultdict(dict)
-    for path, text in overrides.items():
-        pending[path.parent][path] = text
     receipt = {
         "format": FORMAT,
-        "modules": _digest(sorted(map(normal, calls))),
+        "modules": digest(sorted(map(normal, calls))),
         "written": sorted(_relative(path, terraform) for path, text in overrides.items() if text),
-        "watched": [
-            watch
-            for folder, patterns in sorted(_patterns(resolution).items())
-            for watch in _watches(terraform, folder, "|".join(sorted(patterns)), pending[folder])
-        ],
+        "watched": list(watches(resolution, overrides)),
     }
     return {
         **removal(terraform),
@@ -119,10 +97,19 @@ def removal(terraform: Terraform) -> Changes:
     return dict.fromkeys([terraform.root / GUARD, *paths])
 
 
+def check_has_spec(terraform: Terraform) -> None:
+    """Otherwise the guard's own advice would remove it when the spec is merely not committed."""
+    if (terraform.root / GUARD).exists() and not (terraform.root / SPEC).exists():
+        detail = (
+            f"{shown(terraform.root / GUARD)} is here, but {SPEC} is not. Restore or commit it. To"
+            f" drop every override instead, delete {GUARD} too and run this again."
+        )
+        raise Refusal(Problem("The spec is missing", detail))
+
+
 def formerly_written(terraform: Terraform) -> list[Path]:
     """Refuses if the guard or the receipt is not ours to replace."""
-    if (terraform.root / GUARD).exists():
-        read_generated(terraform.root / GUARD)
+    generated(terraform.root / GUARD)
     path = _receipt_path(terraform)
     with suppress(OSError, ValueError, LookupError, TypeError):  # `sync` is the remedy for damage
         receipt = json.loads(path.read_bytes())
@@ -139,44 +126,6 @@ def warnings(terraform: Terraform) -> Iterator[Problem]:
             " that folder."
         )
         yield warning("Several data directories", detail)
-
-
-def _patterns(resolution: Resolution) -> dict[Path, set[str]]:
-    """For each folder, the parts of its source whose editing could change the overrides."""
-    configuration = resolution.configuration
-    patterns: dict[Path, set[str]] = defaultdict(set, {configuration.terraform.root: set()})
-    for rule in resolution.rules:
-        label = '[^\\s"]*'.join(map(re.escape, rule.type.split("*")))
-        wanted = {rf'(?:#|//|/\*)?[ \t]?\bresource\s+"?{label}"?\s+[^\s{{]+'}
-        wanted |= {_IGNORED} if rule.changes else set()
-        wanted |= {_PROVIDER} if rule.provider else set()
-        blocks = [item for item in rule.arguments if isinstance(item, hcl.Block)]
-        wanted |= {rf'\b{re.escape(block.kind)}"?\s*\{{' for block in blocks}
-        for call in addressed_calls(configuration, rule):
-            patterns[call.module.folder] |= wanted
-            for caller in call.ancestry() if rule.provider else ():
-                patterns[caller.module.folder].add(_PROVIDERS)
-    for call, plumbing in resolution.wiring.plumbing.items():
-        if plumbing.requirements.keys() & call.module.requirements.keys():
-            patterns[call.module.folder].add(_REQUIRED)
-    return patterns
-
-
-def _watches(
-    terraform: Terraform, folder: Path, pattern: str, pending: Changes
-) -> Iterator[dict[str, Any]]:
-    prefix = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", _relative(folder, terraform))
-    present = {path for path in folder.glob("[!.]*") if path.is_file()} | pending.keys()
-    for names, text in ((_WHOLE_FILES, _EVERYTHING), (_NATIVE, pattern)):
-        if not text:
-            continue
-        found = []
-        for path in sorted(present, key=lambda path: normal(path.name)):
-            if re.search(names, path.name):
-                content = pending[path] if path in pending else read_exactly(path)
-                found += re.findall(text, normal(content or "").replace("\r", ""), re.ASCII)
-        glob = f"{prefix}/[^.]*.{{tf,tofu,json,hcl}}"
-        yield {"files": glob, "names": names, "text": normal(text), "digest": _digest(found)}
 
 
 def _data_dir_list(terraform: Terraform) -> Changes:
@@ -209,7 +158,3 @@ def _receipt_path(terraform: Terraform) -> Path:
 
 def _relative(path: Path, terraform: Terraform) -> str:
     return os.path.relpath(path, terraform.root)
-
-
-def _digest(parts: list[str]) -> str:
-    return hashlib.sha256("\n".join(parts).encode()).hexdigest()

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.overrides import placement, spec, sync
+from fleetkeel.overrides import guard, placement, spec, sync
 from fleetkeel.overrides.arguments import is_on, only
 from fleetkeel.overrides.files import Changes, Transaction
-from fleetkeel.overrides.formats import GUARD, LOCK, OVERRIDE_SUFFIX, SPEC, read_generated
+from fleetkeel.overrides.formats import LOCK, OVERRIDE_SUFFIX, SPEC, read_generated
 from fleetkeel.overrides.modules import Module
 from fleetkeel.overrides.references import FLEETKEEL_SOURCE
 from fleetkeel.overrides.schemas import ProvidersMissing
@@ -27,7 +27,11 @@ class Initialiser:
     def run(self) -> tuple[sync.Plan | None, Transaction]:
         """There is no plan if the configuration has nothing to do with overrides."""
         with Transaction() as transaction:
-            if not any((self.terraform.root / name).exists() for name in (SPEC, GUARD)):
+            guard.check_has_spec(self.terraform)
+            # A colleague may have removed the spec, leaving overrides in our downloaded modules.
+            if not (self.terraform.root / SPEC).exists() and not guard.formerly_written(
+                self.terraform
+            ):
                 self._pass_through()
                 return None, transaction
             spec.load(self.terraform.root)  # A slip in the spec should not cost a download.
@@ -50,14 +54,12 @@ class Initialiser:
         """With the modules installed."""
         first = self._first_plan()
         transaction.apply({**first.changes, **first.cache})
-        if first.needs_provider:
-            self.install_launcher()
         transaction.remember(self.terraform.root / LOCK)
         self._init(first.needs_provider, *self.arguments, "-get=false")
         final = sync.plan(self.terraform)
         transaction.apply({**final.changes, **final.cache})
-        final.warnings[:] = dict.fromkeys([*first.warnings, *final.warnings])
-        return final
+        warnings = list(dict.fromkeys([*first.warnings, *final.warnings]))
+        return replace(final, warnings=warnings, given_back=first.given_back)
 
     @property
     def _options(self) -> list[str]:
@@ -73,7 +75,9 @@ class Initialiser:
     def _loads(self, get: list[str]) -> bool:
         """An override of something that has gone stops Terraform from loading the module."""
         try:
-            self.terraform.output(*get)
+            # TF_CLI_ARGS may hold options that `init` takes and `get` rejects.
+            environment = {**self.terraform.environment, "TF_CLI_ARGS": ""}
+            replace(self.terraform, environment=environment).output(*get)
         except Refusal as refusal:
             if OVERRIDE_SUFFIX in str(refusal) and self._generated():
                 return False
@@ -86,13 +90,15 @@ class Initialiser:
         return {path: None for path in paths if read_generated(path)}
 
     def _pass_through(self) -> None:
-        required = Module(self.terraform.root, tofu=self.terraform.is_tofu).requirements
-        needed = any(each.source == FLEETKEEL_SOURCE for each in required.values())
-        if needed:
-            self.install_launcher()
+        needed = False
+        with suppress(Refusal):  # Terraform is the judge of these files.
+            required = Module(self.terraform.root, tofu=self.terraform.is_tofu).requirements
+            needed = any(each.source == FLEETKEEL_SOURCE for each in required.values())
         self._init(needed, *self.arguments)
 
     def _init(self, needs_provider: bool, *arguments: str) -> None:
+        # Whatever the configuration says: after a release, the state still names the provider.
+        self.install_launcher()
         try:
             (self.terraform.output if self.quiet else self.terraform.run)("init", *arguments)
         except Refusal as refusal:

@@ -10,7 +10,7 @@ from fleetkeel.overrides import adopt, marks, spec, sync
 from fleetkeel.overrides.arguments import only, options
 from fleetkeel.overrides.configuration import Configuration
 from fleetkeel.overrides.files import Changes, Transaction, differing
-from fleetkeel.overrides.formats import HEADER, HOLD, PROVIDERS, SPEC
+from fleetkeel.overrides.formats import GUARD, HEADER, HOLD, PROVIDERS, SPEC, generated
 from fleetkeel.overrides.initialise import Initialiser
 from fleetkeel.overrides.losses import losses
 from fleetkeel.overrides.references import FLEETKEEL, ProviderName
@@ -55,7 +55,7 @@ def release(initialiser: Initialiser, arguments: Sequence[str], *, force: bool) 
     before = [each.address for each in adopt.groups(configuration) if adopt.is_ours(each)]
     with Transaction() as transaction:
         unmarked = _unmarked_spec(terraform)
-        transaction.apply({terraform.root / HOLD: HOLD_TEXT, **unmarked})
+        transaction.apply({generated(terraform.root / HOLD): HOLD_TEXT, **unmarked})
         kept = [each.address for each in adopt.groups(configuration) if adopt.is_ours(each)]
         if not _provider_still_used(configuration):
             transaction.apply(_unmarked_providers(configuration))
@@ -70,7 +70,8 @@ def release(initialiser: Initialiser, arguments: Sequence[str], *, force: bool) 
         groups = [address for address in before if address not in kept]
         warnings = _judge(losses(_trial_plan(terraform, arguments), set(groups)), force)
         transaction.apply({terraform.root / HOLD: None})
-    return Release(groups, kept, plan, transaction, warnings)
+    # Giving groups back is the point here, and its cost has been checked.
+    return Release(groups, kept, replace(plan, given_back=[]), transaction, warnings)
 
 
 def _check_options(all_options: list[str], given: Sequence[str]) -> None:
@@ -95,7 +96,7 @@ def _check_options(all_options: list[str], given: Sequence[str]) -> None:
 def _unmarked_spec(terraform: Terraform) -> Changes:
     path = terraform.root / SPEC
     if path.exists() and (changes := differing({path: marks.stripped(path)})):
-        return changes
+        return changes if changes[path] else {**changes, terraform.root / GUARD: None}
     detail = (
         f'{SPEC} has nothing marked "adopted", and release undoes only what `fleetkeel adopt`'
         " wrote. To give back a group that you moved yourself, remove its provider = fleetkeel."

@@ -25,6 +25,8 @@ class Plan:
     """Only the files that are not yet as they should be."""
     cache: Changes
     warnings: list[Problem]
+    given_back: list[Problem]
+    """Warnings of groups that go back to hashicorp/aws."""
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -48,13 +50,14 @@ class Plan:
 
 def plan(terraform: Terraform, *, provisional: bool = False) -> Plan:
     """A provisional plan only names providers. It leaves no receipt, so the guard stays shut."""
+    guard.check_has_spec(terraform)
     rules = spec.load(terraform.root)
     configuration = Configuration(terraform)
     schemas = Schemas(terraform)
     resolution = Resolution(configuration, rules or [], None if provisional else schemas)
     bodies = render.bodies(resolution)
     overrides = placement.place(configuration, bodies, known_folders(terraform), provisional)
-    warnings = [*resolution.warnings, *_groups_given_back(resolution)]
+    warnings = list(resolution.warnings)
     if rules is None:
         guarding = guard.removal(terraform)
     elif provisional:
@@ -63,10 +66,10 @@ def plan(terraform: Terraform, *, provisional: bool = False) -> Plan:
         guarding = guard.files(resolution, overrides)
         warnings += guard.warnings(terraform)
     cache = {} if provisional else schemas.remembered()
-    # The guard goes in first and comes out last, in case we are killed half-way.
+    # The guard goes in first and the receipt comes out last, in case we are killed half-way.
     changes = {**overrides, **guarding} if rules is None else {**guarding, **overrides}
     warnings += git.ignored_files(terraform, changes)
-    return Plan(resolution, differing(changes), cache, warnings)
+    return Plan(resolution, differing(changes), cache, warnings, [*_groups_given_back(resolution)])
 
 
 def sync(terraform: Terraform) -> Plan:

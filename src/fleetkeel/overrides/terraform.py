@@ -62,11 +62,13 @@ class Terraform:
 
     def implied_arguments(self, command: str) -> list[str]:
         """What the environment adds to this one command."""
-        variable = f"TF_CLI_ARGS_{command}"
-        try:
-            return shlex.split(self.environment.get(variable, ""))
-        except ValueError as error:
-            raise Refusal(Problem("Invalid option", f"{variable}: {error}.")) from error
+        arguments = []
+        for variable in ("TF_CLI_ARGS", f"TF_CLI_ARGS_{command}"):
+            try:
+                arguments += shlex.split(self.environment.get(variable, ""))
+            except ValueError as error:
+                raise Refusal(Problem("Invalid option", f"{variable}: {error}.")) from error
+        return arguments
 
     @contextmanager
     def scratch(self) -> Iterator["Terraform"]:

@@ -31,9 +31,17 @@ def route(call: Call, name: ProviderName) -> list[Hop]:
     """From a resource's module up to the one that configures its provider."""
     hops = [(call, name)]
     while call.parent is not None and not configures(call.module, name):
-        name, call = call.declaration.providers.get(name, name), call.parent
+        passed = call.declaration.providers.get(name)
+        name, call = passed or _inherited(name, call.module, call.parent.module), call.parent
         hops.append((call, name))
     return hops
+
+
+def _inherited(name: ProviderName, module: Module, caller: Module) -> ProviderName:
+    """A provider is inherited by its source, whatever each module calls it."""
+    source = module.source_of(name.name)
+    same = [each for each in caller.requirements if _same_source(caller.source_of(each), source)]
+    return replace(name, name=same[0]) if same and name.name not in same else name
 
 
 def configures(module: Module, name: ProviderName) -> bool:
