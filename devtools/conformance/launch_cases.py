@@ -130,7 +130,7 @@ LAUNCH_CASES: dict[str, tuple[dict, dict, dict]] = {
     "open_ranges": (
         _requiring(vcpu_count={"min": 2}, memory_mib={"min": 4096}),
         _requiring(accelerator_count={"max": 0}, network_interface_count={"min": 2}),
-        _requiring(vcpu_count={"min": 2}, accelerator_count={"min": 0}),
+        _requiring(vcpu_count={"min": 2}, accelerator_count={"min": 1}),
     ),
     "required_hardware": (
         _requiring(

@@ -24,7 +24,6 @@ UNSET_WARMUP = "Unsetting `default_instance_warmup`"
 ZERO_COOLDOWN = "`default_cooldown = 0` on create"
 UNSET_UNIT = "Unsetting `desired_capacity_type`"
 NO_OVERRIDES = "Removing the last `override`"
-OPEN_RANGE = "A range with `min = 0` and no `max`"
 EMPTY_POOL = "`warm_pool.min_size` back to 0"
 UNSET_ATTACHMENTS = "Unsetting `target_group_arns`, `load_balancers` or `traffic_source`"
 UNSET_WAITS = "Unsetting `min_elb_capacity` or `wait_for_elb_capacity`"
@@ -60,8 +59,6 @@ DIFFERENCES = (
              "desired_capacity_type": ("memory-mib", "")}),
     Allowed(NO_OVERRIDES, "mixed_overrides", "unset",
             {f"{_MIXED}.Overrides": (PRESENT, []), _OVERRIDES: (PRESENT, [])}),
-    Allowed(OPEN_RANGE, "open_ranges", "unset",
-            {f"{_MIXED}.Overrides.0.InstanceRequirements.AcceleratorCount.Max": (0, ABSENT)}),
     Allowed(EMPTY_POOL, "warm_pool_arguments", "unset",
             {"WarmPoolConfiguration.MinSize": (1, 0), "warm_pool.0.min_size": (1, 0)}),
     Allowed(UNSET_ATTACHMENTS, "target_groups", "unset",
