@@ -1,5 +1,6 @@
 """A stranger's first run: install the package, adopt a running group, edit its size."""
 
+import json
 import os
 import subprocess
 import sys
@@ -52,10 +53,9 @@ def bin_folder(request, tmp_path_factory):
 
 
 def test_the_base_install_carries_no_sandbox_or_test_tools(bin_folder):
-    listed = run(UV, "pip", "freeze", "--python", bin_folder / "python").lower()
-    assert [
-        name for name in ("moto", "flask", "pytest", "hypothesis", "mypy") if name in listed
-    ] == []
+    listed = json.loads(run(UV, "pip", "list", "--format=json", "--python", bin_folder / "python"))
+    names = {each["name"].lower() for each in listed}
+    assert names & {"fleetkeel", "moto", "flask", "pytest", "hypothesis", "mypy"} == {"fleetkeel"}
     sandbox = subprocess.run([bin_folder / "fleetkeel", "sandbox"], capture_output=True, text=True)
     assert (sandbox.returncode, "extra" in sandbox.stderr) == (1, True)
 
