@@ -44,6 +44,11 @@ class Outsiders:
                 self.acts[name](self._random.choice(groups))
                 self._history.count(name)
 
+    def outage(self) -> None:
+        for group in self._account.groups():
+            with suppress(ClientError):
+                self._instance_dies(group)
+
     def stop(self) -> None:
         """People also resume what they suspended that would stop any apply."""
         if self._autoscaler:

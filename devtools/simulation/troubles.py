@@ -61,6 +61,7 @@ class Troubles:
             "kill": lambda: setattr(self._process, "fate", Killed),
             "write between two calls": outsiders.act,
             "resize between two calls": lambda: outsiders.act("person resizes"),
+            "every group loses an instance": outsiders.outage,
         }
         self._mixture = random.choices([*self.kinds, *_COMMON], k=5)
         self._sandbox.before("*", self._before, times=None)
@@ -82,6 +83,10 @@ class Troubles:
             for_next = [kind for kind in kinds if kind not in for_now]
             countdown = random.randint(1, math.ceil(calls * share))
             self._due.append(_Due(actions, countdown, for_now, for_next))
+        if calls and random.random() < 0.3:
+            # The worst moment, which chance alone seldom finds: between two batches of a move.
+            outage = ["failed launch", "every group loses an instance"]
+            self._due.append(_Due(("Terminate",), 1, outage, []))
 
     def end(self) -> None:
         """Faults in calls end with their run. Those in launches and refreshes go on."""
