@@ -78,6 +78,13 @@ def test_roles_are_assumed_in_a_chain_with_their_options(fleet):
     assert sent == {"ExternalId": "secret-id", "RoleSessionName": "ci", "DurationSeconds": "1800"}
 
 
+@pytest.mark.parametrize("options", [{}, {"duration": "15m"}])
+def test_the_shortest_role_session_is_not_renewed_for_every_call(fleet, options):
+    fleet.configure(assume_role=[role(HOME, **options)])
+    fleet.apply()
+    assert [str(call.params["DurationSeconds"]) for call in calls(fleet, "AssumeRole")] == ["900"]
+
+
 @pytest.mark.parametrize("from_file", [False, True])
 def test_web_identity_comes_before_other_roles(fleet, tmp_path, from_file):
     (tmp_path / "token").write_text("the-token")

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 # About half a minute of back-off: rides out throttling, yet a wrong endpoint is soon reported.
 DEFAULT_ATTEMPTS = 8
+# Before a role's credentials expire. botocore's 15 minutes would renew a short one for every call.
+RENEW_ROLE_SECONDS = 300
 
 
 class Session:
@@ -109,13 +111,21 @@ class Session:
 
         if role.web_identity_token or role.web_identity_token_file:
             return credentials.AssumeRoleWithWebIdentityCredentialFetcher(
-                new_sts_client, _token_loader(role), role.arn, dict(role.options)
+                new_sts_client,
+                _token_loader(role),
+                role.arn,
+                dict(role.options),
+                expiry_window_seconds=RENEW_ROLE_SECONDS,
             )
         source = source or self._core.get_credentials()
         if source is None:
             raise botocore.exceptions.NoCredentialsError
         return credentials.AssumeRoleCredentialFetcher(
-            new_sts_client, source, role.arn, dict(role.options)
+            new_sts_client,
+            source,
+            role.arn,
+            dict(role.options),
+            expiry_window_seconds=RENEW_ROLE_SECONDS,
         )
 
     def _new_client(self, service: str, region: str, retrying: bool, **options: Any) -> Any:

@@ -13,6 +13,8 @@ from fleetkeel.core.schema.field import Field, Kind, block, table
 from fleetkeel.core.schema.group import ARN
 from fleetkeel.core.values import UNKNOWN, Values, is_known, only
 
+DEFAULT_ROLE_SECONDS = 900  # As hashicorp/aws asks for. With a web identity it leaves that to STS.
+
 _ENDPOINTS = {
     "autoscaling": "autoscaling",
     "ec2": "ec2",
@@ -205,6 +207,8 @@ def _role(body: Values) -> Role:
     options: dict[str, Any] = {f.api: body[f.name] for f in fields if f.api and body.get(f.name)}
     if body["duration"]:
         options["DurationSeconds"] = int(durations.seconds(body["duration"]))
+    elif "web_identity_token" not in body:
+        options["DurationSeconds"] = DEFAULT_ROLE_SECONDS
     if body["policy_arns"]:
         options["PolicyArns"] = [{"arn": arn} for arn in body["policy_arns"]]
     if body.get("tags"):
