@@ -30,6 +30,7 @@ UNSET_WAITS = "Unsetting `min_elb_capacity` or `wait_for_elb_capacity`"
 NEW_TEMPLATE = "A new template, with `instance_refresh`"
 REFRESH_REQUEST = "The request for a refresh"
 FRESH_OUTPUTS = "Outputs straight after an apply"
+HALF_NAMED = "Outputs while a refresh moves to another template"
 DEFAULT_TAGS = "`default_tags`"
 
 
@@ -76,13 +77,15 @@ DIFFERENCES = (
             {f"LaunchTemplate.Version{AT_FIRST}": ("2", "1"), **_DESIRED}),
     Allowed(NEW_TEMPLATE, "refresh_preferences", "update",
             {f"LaunchTemplate.Version{AT_FIRST}": ("2", "1")}),
-    Allowed(NEW_TEMPLATE, "refresh_preferences", "unset",
-            {f"LaunchTemplate.Version{AT_FIRST}": ("1", "2"), **_DESIRED}),
+    # With no minimum and no warm-up, this refresh ends at once.
+    Allowed(NEW_TEMPLATE, "refresh_preferences", "unset", _DESIRED),
     Allowed(NEW_TEMPLATE, "mixed_refresh", "update",
             {f"{_MIXED}.LaunchTemplateSpecification.Version{AT_FIRST}": ("2", "1"), **_DESIRED}),
     Allowed(NEW_TEMPLATE, "refreshed_launch_configuration", "unset",
             {f"LaunchTemplate{AT_FIRST}": (PRESENT, ABSENT),
              f"LaunchConfigurationName{AT_FIRST}": (ABSENT, "second"), **_DESIRED}),
+    Allowed(HALF_NAMED, "refreshed_launch_configuration", "unset",
+            {"launch_template.0.name": ("nodes", "")}),
     Allowed(REFRESH_REQUEST, "refresh_preferences", "unset",
             {"RefreshRequests.0.Preferences.AutoRollback": (False, ABSENT),
              "RefreshRequests.0.Preferences.SkipMatching": (False, ABSENT)}),

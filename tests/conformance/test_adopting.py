@@ -147,11 +147,13 @@ def test_a_hook_edited_in_the_adopting_commit_is_warned_of_and_then_put(history)
     assert [call.params["HeartbeatTimeout"] for call in history["repair"].writes_to(name)] == [90]
 
 
-def test_a_template_made_in_the_adopting_apply_is_warned_of_and_then_rolled_out(history):
+def test_a_template_made_in_the_adopting_apply_reaches_the_group_but_replaces_nothing(history):
     name = "new_template_on_adoption"
     assert "launch_template" in history["adopt"].apply.warnings(name)
-    instances = history["repair"].live[name]["Instances"]
-    assert [each["InstanceType"] for each in instances] == ["c5.large"]
+    repaired = history["repair"]
+    assert repaired.live[name]["LaunchTemplate"]["Version"] == "2"
+    assert repaired.live[name]["Instances"] == history["create"].live[name]["Instances"]
+    assert "Running instances will be out of date" in repaired.apply.warnings(name)
 
 
 def test_a_shared_size_edited_in_the_adopting_commit_is_warned_of_and_stays(history):

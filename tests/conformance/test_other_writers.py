@@ -105,7 +105,7 @@ def test_raising_the_number_shrinks_only_their_fleet(there, here):
 def test_they_detach_first_and_we_attach_first(there, here):
     attach, detach = "AttachLoadBalancerTargetGroups", "DetachLoadBalancerTargetGroups"
     assert there.actions("swapped") == [detach, attach]
-    assert here.actions("swapped") == [attach, detach]
+    assert here.actions("swapped") == [attach, "DetachTrafficSources"]
 
 
 def test_we_blank_a_hooks_metadata_where_they_replace_the_group(there, here):
@@ -131,8 +131,8 @@ def test_only_they_destroy_instances_that_were_protected_by_hand(there, here):
     assert here.sandbox.group("protected")["Instances"][0]["InstanceId"] in here.apply.run.text
 
 
-def test_another_provider_region_replaces_their_groups_and_stops_our_plan(there, here):
-    assert there.elsewhere.changes()["raised"] == {"(the whole group)"}
+def test_another_provider_region_passes_their_plan_and_stops_ours(there, here):
+    assert there.elsewhere.changes() == {}
     assert OTHER_REGION in here.elsewhere.errors("raised")
 
 

@@ -55,6 +55,7 @@ def test_the_adopting_plan_shows_nothing_that_aws_stores_as_changing(trip, way):
         "initial_lifecycle_hook",
         "instance_refresh",
         "min_elb_capacity",
+        "termination_policies",  # Whether the default was spelt out.
         "timeouts",
         "wait_for_capacity_timeout",
         "wait_for_elb_capacity",

@@ -23,6 +23,7 @@ from fleetkeel.provider.catalogue import GROUP
 
 DEFAULT_NAME_PREFIX = "terraform-"
 _PLACEMENT = ("availability_zones", "vpc_zone_identifier")
+_POLICIES = "termination_policies"
 
 
 def for_create(wanted: Declaration, config: Values, region: Value) -> dict[str, Value]:
@@ -54,6 +55,9 @@ def for_adoption(prior: Values, wanted: Declaration, config: Values) -> dict[str
     """Nothing that AWS stores changes, so nothing that AWS stores may seem to."""
     hooks = stored(ARGUMENTS[HOOKS], wanted.arguments[HOOKS])
     planned = {**prior, **_local(wanted, config, prior), HOOKS: hooks}
+    if not prior[_POLICIES] and wanted.arguments[_POLICIES] == ARGUMENTS[_POLICIES].unset:
+        # An import cannot tell that the default is spelt out, and hashicorp/aws would mind.
+        planned[_POLICIES] = wanted.arguments[_POLICIES]
     additions = ("live_capacity", "tags_all", "drift", "foreign_entries")
     return planned | {name: UNKNOWN for name in additions if prior[name] is None}
 
