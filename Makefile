@@ -22,7 +22,7 @@ demo: $(READY)
 	$(BIN)/python -m devtools.demo
 
 test: $(READY)
-	$(PYTEST) -n 3 -m "not conformance and not cluster and not release"
+	$(PYTEST) -n 4 --dist worksteal -m "not conformance and not cluster and not release"
 
 conformance: $(READY)
 	$(PYTEST) -n 2 --dist loadgroup -m conformance
