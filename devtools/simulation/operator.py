@@ -70,6 +70,9 @@ class Operator:
         adopts = bool(updates) and not plan.prior["effective_policy"]
         apply = Run("apply", config, plan, began, updates, tuple(old), adopts)
         apply.was_held = self._is_held(updates)
+        apply.drops_private_state = (
+            driver.tainted and plan.action == "replace" and not config.is_prefix
+        )
         return apply
 
     def apply(self, resource: Resource, run: Run, *, calm=False) -> None:
@@ -136,6 +139,7 @@ class Operator:
 
     def _read(self, run: Run, outcome: Outcome) -> None:
         run.result = "failed" if outcome.failed else "succeeded"
+        run.summaries = [each.summary for each in outcome.problems]
         self.said = "\n".join(str(each) for each in outcome.problems if not each.warning)
         for problem in outcome.problems:
             self._history.note(f"  {'warning' if problem.warning else 'error'}: {problem.summary}")

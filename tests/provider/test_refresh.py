@@ -174,6 +174,16 @@ def test_during_a_shift_the_template_is_written_and_the_refresh_waits(fleet):
     assert len(fleet.refreshes) == 1
 
 
+def test_a_plan_that_postponed_the_refresh_starts_none_even_if_the_shift_has_ended(fleet):
+    fleet.tag_by_hand("fleetkeel:shift")
+    saved = fleet.plan(launch_template=new_template(fleet))
+    fleet.untag_by_hand("fleetkeel:shift")
+    assert not fleet.driver.apply_plan(saved).failed
+    assert fleet.refreshes == []
+    assert "Instances will be replaced" in fleet.apply().summaries
+    assert len(fleet.refreshes) == 1
+
+
 def mixed(fleet, **override):
     specification = [{"launch_template_id": fleet.sandbox.launch_template(), "version": "1"}]
     launch = {"launch_template_specification": specification, "override": [override]}

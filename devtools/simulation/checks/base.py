@@ -36,6 +36,10 @@ class Run:
     created: list[str] = field(default_factory=list)
     was_held: bool = False
     """Whether a shift had the updated group in hand, at the plan or at the apply."""
+    drops_private_state: bool = False
+    """Whether it replaces a tainted group by destroying it first."""
+    summaries: list[str] = field(default_factory=list)
+    """Of its warnings and errors."""
     result: str = "failed"
     """Or succeeded, or killed."""
 

@@ -97,7 +97,10 @@ class Cuts(Check):
     def _check_edit_was_sent(self, run: Run, name: str) -> None:
         declared, wanted = self._declared[name], run.config.desired
         is_edit = run.updates and not run.adopts and declared and declared[0] is not None
-        if is_edit and wanted not in (None, declared[0]) and self._peak[name] < wanted:
+        if "The group was resized during the apply" in run.summaries:
+            # Exception: a write that got no answer may have landed, and been overwritten since.
+            self.history.count("excused: resized while our write was in doubt")
+        elif is_edit and wanted not in (None, declared[0]) and self._peak[name] < wanted:
             self.fail(f"desired_capacity was edited to {wanted}, and {short(name)} never had that")
 
     def settled(self, config: Config, group: Snapshot) -> None:

@@ -76,6 +76,10 @@ class Ownership(Check):
                 ledger.written_now |= {key} if is_applied else set()
 
     def end(self, run: Run) -> None:
+        if run.drops_private_state and run.result == "failed":
+            # Exception: Terraform has kept the group, but not our record of its entries.
+            for name in set(run.destroys) - set(run.created):
+                self._ledgers[name].ours.clear()
         for name in run.applies_to:
             ledger = self._ledgers[name]
             if run.result == "killed":

@@ -77,7 +77,7 @@ def compare(situation: Situation) -> Change:
     if all(key.startswith(marks.PREFIX) for key in (*tags.put, *tags.remove)):
         changed.discard("tag")  # A policy edit is no reason to replace instances.
     needed = refresh.need(situation, changed)
-    if needed and situation.live.is_shifting:
+    if needed and situation.defers_to_shift:
         return Change(situation, found, entries, _resize(situation), None, bool(needed.edits))
     return Change(situation, found, entries, _resize(situation), needed)
 

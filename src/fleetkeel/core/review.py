@@ -25,9 +25,7 @@ def review(change: Change) -> Iterator[Problem]:
         yield from capacity.review(change.resize, sizes_of(situation.live), situation.wanted.policy)
         _check_enforced_size(change)
     if change.postpones_refresh:
-        detail = (
-            f"{situation.live.name} is in a shift. The first apply after it starts the refresh."
-        )
+        detail = f"{situation.live.name} is in a shift. The first plan after it has the refresh."
         yield warning("The instance refresh is postponed", detail)
     else:
         yield from refresh.review(situation, change.refresh, change.settings)

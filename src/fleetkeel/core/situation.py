@@ -9,6 +9,8 @@ from fleetkeel.core.group import Group, Refresh
 from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, SIZES
 from fleetkeel.core.schema.shapes import same
 
+_HELD_BY_SHIFT = frozenset((*SIZES, *ATTACHMENTS, "suspended_processes"))
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -49,8 +51,13 @@ class Situation:
     def held(self) -> frozenset[str]:
         """Arguments that a shift has in hand."""
         if self.live.is_shifting:
-            return frozenset((*SIZES, *ATTACHMENTS, "suspended_processes"))
+            return _HELD_BY_SHIFT
         return self.held_at_plan | frozenset(SIZES if self.live.is_retired else ())
+
+    @property
+    def defers_to_shift(self) -> bool:
+        """Also once it has ended, for a plan made during it: that promised to start no refresh."""
+        return self.held >= _HELD_BY_SHIFT
 
     def is_frozen(self, name: str) -> bool:
         """Whether the argument is neither sent nor taken as declared. Tags are frozen by key."""
