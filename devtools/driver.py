@@ -19,7 +19,7 @@ def connect(sandbox, **provider_block) -> Context:
     """A configured provider whose calls reach the sandbox."""
     block = {"region": "us-east-1", "access_key": "test", "secret_key": "test", **provider_block}
     context = Context(codec.conform(settings.PROVIDER, block), sandbox.clock)
-    sandbox.connect(context.session.boto3)
+    sandbox.connect(context.session.botocore)
     return context
 
 

@@ -103,7 +103,7 @@ def creating(provider: str) -> tuple[str, str]:
         return str(each.reads), f"{statistics.median(delays):.1f} s"
 
 
-def plan_time(runs: int = 7) -> list[str]:
+def plan_time(runs: int = 15) -> list[str]:
     """Of ten groups, turn and turn about so that both meet the same load."""
     with bench() as before, bench() as after:
         for each in (before, after):

@@ -42,7 +42,7 @@ def ideal_seconds(sandbox: Sandbox, pod_seconds: float) -> float:
 
 def measure(sandbox: Sandbox, label: str, cluster: str | None, pod_seconds: float = 0) -> None:
     session = Session(Settings("us-east-1", access_key="a", secret_key="a"), sandbox.clock)
-    sandbox.connect(session.boto3)
+    sandbox.connect(session.botocore)
     aws, calls, start = session.region(), Counter(), sandbox.clock.now()
     made = plan.make(aws, plan.Request("blue", "green", cluster))
     if made.cluster:

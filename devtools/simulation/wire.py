@@ -117,7 +117,8 @@ class _Clients:
             variables={"config_file": os.devnull, "credentials_file": os.devnull},
         )
         self._session = Session(reach, clock=None)
-        in_process.route(self._session.boto3.events, lambda r: self._process.aws.gateway.handle(r))
+        events = self._session.botocore.get_component("event_emitter")
+        in_process.route(events, lambda r: self._process.aws.gateway.handle(r))
         self._quotas: list[RetryQuota] = []
         self._made = {}
 

@@ -97,7 +97,7 @@ def test_web_identity_comes_before_other_roles(fleet, tmp_path, from_file):
         assume_role_with_web_identity=[role("222222222222", **token)], assume_role=[role(HOME)]
     )
     sent = []
-    fleet.driver.context.session.boto3.events.register(
+    fleet.driver.context.session.botocore.register(
         "before-parameter-build.sts.AssumeRoleWithWebIdentity",
         lambda params, **_: sent.append(params["WebIdentityToken"]),
     )

@@ -44,9 +44,9 @@ class World:
             "us-east-1", access_key="sandbox", secret_key="sandbox", variables={"max_attempts": 1}
         )
         session = Session(settings, clock or self.clock)
-        session.boto3._session.register_component("data_loader", _loader())
-        self.sandbox.connect(session.boto3)
-        self.hooks = session.boto3.events
+        session.botocore.register_component("data_loader", _loader())
+        self.sandbox.connect(session.botocore)
+        self.hooks = session.botocore.get_component("event_emitter")
         self.hooks.register("after-call.autoscaling", self._count_call)
         self._writes_left = None
         return session.region()

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import boto3
 import botocore.exceptions
 import botocore.session
 from botocore import credentials
@@ -37,18 +36,22 @@ class Session:
         self._clients: dict[tuple[str, str, bool], Any] = {}
         self._regions: dict[str, Region] = {}
         self._account: str | None = None
-        self._core = botocore.session.Session(profile=settings.profile)
+        # Not boto3, which adds nothing that we use and would slow every plan.
+        self.botocore = botocore.session.Session(profile=settings.profile)
         for name, value in settings.variables.items():
-            self._core.set_config_variable(name, value)
-        self.boto3 = boto3.Session(botocore_session=self._core)
-        self._core.register("before-parameter-build", _log_call)
-        self._core.register("after-call", _name_the_action)
+            self.botocore.set_config_variable(name, value)
+        self.botocore.register("before-parameter-build", _log_call)
+        self.botocore.register("after-call", _name_the_action)
         self._credentials: Any = None
 
     @property
     def default_region(self) -> str:
         # botocore reads only AWS_DEFAULT_REGION; every other AWS tool prefers AWS_REGION.
-        region = self._settings.region or os.environ.get("AWS_REGION") or self.boto3.region_name
+        region: str | None = (
+            self._settings.region
+            or os.environ.get("AWS_REGION")
+            or self.botocore.get_config_variable("region")
+        )
         if not region:
             remedy = 'Set AWS_REGION, or region in the provider "fleetkeel" block.'
             raise Refusal(Problem("No AWS region", remedy))
@@ -90,7 +93,7 @@ class Session:
     def _sign_in(self, region: str) -> Any:
         settings = self._settings
         if settings.access_key:
-            self._core.set_credentials(
+            self.botocore.set_credentials(
                 settings.access_key, settings.secret_key or "", settings.token
             )
         current = None
@@ -100,9 +103,9 @@ class Session:
                 fetcher.fetch_credentials, "assume-role"
             )
         if current is None:
-            return self._core.get_credentials()
+            return self.botocore.get_credentials()
         # botocore has no public setter for credentials that refresh themselves.
-        self._core._credentials = current  # type: ignore[attr-defined]
+        self.botocore._credentials = current  # type: ignore[attr-defined]
         return current
 
     def _fetcher(self, role: Role, source: Any, region: str) -> Any:
@@ -117,7 +120,7 @@ class Session:
                 dict(role.options),
                 expiry_window_seconds=RENEW_ROLE_SECONDS,
             )
-        source = source or self._core.get_credentials()
+        source = source or self.botocore.get_credentials()
         if source is None:
             raise botocore.exceptions.NoCredentialsError
         return credentials.AssumeRoleCredentialFetcher(
@@ -130,8 +133,8 @@ class Session:
 
     def _new_client(self, service: str, region: str, retrying: bool, **options: Any) -> Any:
         settings = self._settings
-        attempts = self._core.get_config_variable("max_attempts") or DEFAULT_ATTEMPTS
-        adaptive = self._core.get_config_variable("retry_mode") == "adaptive"
+        attempts = self.botocore.get_config_variable("max_attempts") or DEFAULT_ATTEMPTS
+        adaptive = self.botocore.get_config_variable("retry_mode") == "adaptive"
         config = Config(
             retries={
                 "mode": "adaptive" if adaptive else "standard",
@@ -144,7 +147,7 @@ class Session:
         if "config" in options:
             config = config.merge(options.pop("config"))
         try:
-            return self._core.create_client(
+            return self.botocore.create_client(
                 service,
                 region_name=(service == "sts" and settings.sts_region) or region,
                 endpoint_url=settings.endpoints.get(service),
