@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 
@@ -21,3 +23,8 @@ def _no_real_account(monkeypatch):
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", "/dev/null")
     monkeypatch.setenv("KUBECONFIG", "/dev/null")
     monkeypatch.delenv("AWS_PROFILE", raising=False)
+
+
+def pytest_configure():
+    # A shell starts background jobs deaf to Ctrl-C, and the programs that we test would inherit it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
