@@ -5,6 +5,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from http.client import responses
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
@@ -72,12 +73,12 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_POST = do_PUT = do_DELETE = _serve
 
     def _send(self, reply: Reply) -> None:
-        self.send_response_only(reply.status)
-        for name, value in reply.headers.items():
-            self.send_header(name, value)
-        self.send_header("Content-Length", str(len(reply.body)))
-        self.end_headers()
-        self.wfile.write(reply.body)
+        # One write: under load, AWS's Go SDK can drop a reply whose body trails its headers,
+        # and then repeats a call that has already taken effect.
+        headers = {**reply.headers, "Content-Length": len(reply.body)}
+        head = f"{self.protocol_version} {reply.status} {responses.get(reply.status, '')}\r\n"
+        head += "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        self.wfile.write(f"{head}\r\n".encode("latin-1") + reply.body)
 
     def log_message(self, format: str, *args: object) -> None:
         """The sandbox keeps its own log."""
