@@ -84,7 +84,7 @@ class Gateway:
 
     def _tell(self, rules: list[Rule[Callback]], call: Call) -> None:
         """Callbacks run outside the lock, so one may block while other calls are served."""
-        for rule in list(rules):
+        for rule in [each for each in rules if each.active]:
             with self._world.timeline.present():
                 callback = rule.use() if rule.matches(call) else None
             if callback:

@@ -29,8 +29,9 @@ class Side:
         return self.group.name
 
     def record(self, **changes: Any) -> Actions:
-        entry = replace(self.entry, **changes)
-        return [] if entry == self.entry else [Record(self.name, entry)]
+        if changes.items() <= vars(self.entry).items():
+            return []
+        return [Record(self.name, replace(self.entry, **changes))]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from fleetkeel.core.values import Value
@@ -66,7 +67,7 @@ class Field:
     is_duration: bool = False
     fields: Mapping[str, "Field"] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def is_block(self) -> bool:
         return self.kind in (Kind.BLOCK, Kind.BLOCK_LIST, Kind.BLOCK_SET, Kind.OBJECT)
 

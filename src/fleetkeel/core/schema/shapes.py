@@ -77,7 +77,7 @@ def _canonical_body(field: Field, body: Values) -> Values:
 
 def same(field: Field, one: Value, other: Value) -> bool:
     """Whether two values mean the same. An unknown value is the same as nothing."""
-    return is_known(one) and bool(canonical(field, one) == canonical(field, other))
+    return is_known(one) and bool(one == other or canonical(field, one) == canonical(field, other))
 
 
 def same_in_state(field: Field, one: Value, other: Value) -> bool:

@@ -49,13 +49,13 @@ def conform(fields: Fields, values: Value) -> Any:
 
 
 def _conform(field: Field, value: Value) -> Value:
-    if field.kind is Kind.OBJECT:
-        return conform(field.fields, value)
-    if field.is_block and value is not UNKNOWN:
-        return [conform(field.fields, body or {}) for body in value or ()]
-    if field.kind in _NUMBERS:
+    if not field.is_block:
+        if field.kind not in _NUMBERS:
+            return value
         return [_number(item) for item in value] if isinstance(value, list) else _number(value)
-    return value
+    if field.kind is Kind.OBJECT or value is UNKNOWN:
+        return conform(field.fields, value)
+    return [conform(field.fields, body or {}) for body in value or ()]
 
 
 def _number(value: Value) -> Value:

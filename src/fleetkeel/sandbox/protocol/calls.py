@@ -50,8 +50,10 @@ class Rule(Generic[Effect]):
         return self.times is None or self.times > 0
 
     def matches(self, call: Call) -> bool:
+        if not self.active or call.caller != USER:
+            return False
         name = call.permission if ":" in self.action else call.action
-        return self.active and call.caller == USER and fnmatchcase(name, self.action)
+        return self.action == "*" or fnmatchcase(name, self.action)
 
     def use(self) -> Effect:
         if self.times is not None:

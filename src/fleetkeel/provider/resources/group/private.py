@@ -57,7 +57,7 @@ class Private:
             "format": FORMAT,
             "record": self.record and _record_to_json(self.record),
             "seen": self.seen and _seen_to_json(self.seen),
-            "approved": self.approved and asdict(self.approved),
+            "approved": self.approved and vars(self.approved),
         }
         ours |= {"replaced_by": asdict(self.replaced_by)} if self.replaced_by else {}
         text = json.dumps({**self.others, _KEY: ours}, default=sorted, sort_keys=True)
@@ -89,7 +89,11 @@ def _approved_from_json(stored: dict[str, Any]) -> Approved:
 
 def _record_to_json(record: Record) -> Values:
     declared = {name: value for name, value in record.declared.items() if value is not None}
-    return {**asdict(record), "declared": declared, "policy": record.policy.settings()}
+    return vars(record) | {
+        "declared": declared,
+        "policy": record.policy.settings(),
+        "refresh": record.refresh and asdict(record.refresh),
+    }
 
 
 def _record_from_json(stored: dict[str, Any]) -> Record:
