@@ -14,6 +14,7 @@ from fleetkeel.sandbox.world.moto_services import DEFAULT_ACCOUNT
 REGION = "us-east-1"
 SLOW_REACTIONS, REACTION_SECONDS = "slow-reactions", 10
 TAG, HOOK, PROCESS, ATTACHMENT = "tag", "hook", "process", "attachment"
+_LISTING = ("elbv2", "DescribeTargetGroups")
 Key = tuple[str, str]
 """An entry's kind and name."""
 
@@ -155,7 +156,7 @@ class Account:
         return math.ceil(max(loads, default=0) / self._least_cpu)
 
     def can_answer(self, service: str, action: str) -> bool:
-        return service == "autoscaling" or (service, action) in actions.ACTIONS
+        return service == "autoscaling" or (service, action) in (*actions.ACTIONS, _LISTING)
 
     def answer(self, service: str, action: str, params: dict) -> dict:
         """A call by the product, faults included, that skips HTTP."""
@@ -164,6 +165,10 @@ class Account:
         def result() -> dict:
             if service == "autoscaling":
                 return _copy(self._watched(call))
+            if (service, action) == _LISTING:
+                arns = dict.fromkeys((*self.target_groups, *self.services))
+                listed = [{"TargetGroupArn": arn, "TargetType": "instance"} for arn in arns]
+                return {"TargetGroups": listed}
             return _copy(actions.ACTIONS[service, action](self._region, call.params))
 
         return self.gateway.perform(call, result)

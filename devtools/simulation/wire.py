@@ -23,7 +23,7 @@ from fleetkeel.aws.client.connection import Settings
 from fleetkeel.aws.client.region import Region
 from fleetkeel.aws.client.session import Session
 from fleetkeel.core.clock import Interrupted
-from fleetkeel.kube import cluster
+from fleetkeel.kube import cluster, parse
 from fleetkeel.kube.client import Api
 from fleetkeel.provider import configuration
 from fleetkeel.provider.context import Context
@@ -33,6 +33,7 @@ from fleetkeel.sandbox.protocol.errors import AwsError, ReplyLost
 from fleetkeel.sandbox.protocol.messages import ACCESS_KEY
 
 _SHORTENED = ("autoscaling", "elb", "elbv2")
+_SUCCESS = AWSResponse(in_process.NO_SERVER, 200, {}, None)
 _PROVIDER_BLOCK = codec.conform(configuration.PROVIDER, {"region": REGION})
 
 
@@ -120,11 +121,24 @@ def seeded(seed: int, clock):
             patch("botocore.endpoint.time", SimpleNamespace(sleep=clock.advance)),
             patch("secrets.token_hex", lambda size: tokens.randbytes(size).hex()),
             patch.object(cluster, "CONCURRENCY", 1),
+            patch.multiple(parse, pod=_once_for_each(parse.pod), node=_once_for_each(parse.node)),
             patch.object(Api, "from_kubeconfig", lambda *_, **__: _Connection(_clients().process)),
         ):
             yield
     finally:
         random.setstate(state)
+
+
+def _once_for_each(read: Callable[[dict], object]) -> Callable[[dict], object]:
+    """The modelled cluster replaces a document that changes, so the same one reads the same."""
+    known: dict[int, tuple[dict, object]] = {}
+
+    def remembered(document: dict) -> object:
+        if id(document) not in known:
+            known[id(document)] = document, read(document)  # Kept, so that its id is not reused.
+        return known[id(document)][1]
+
+    return remembered
 
 
 class _Clients:
@@ -152,7 +166,7 @@ class _Clients:
             self._quotas.append(quota := RetryQuota())
             with patch("botocore.retries.quota.RetryQuota", lambda: quota):
                 client = self._session.client(service, REGION, retrying=retrying)
-            short = _Shortcut(client).call if service in _SHORTENED else None
+            short = _Shortcut(client, quota, retrying).call if service in _SHORTENED else None
             client._make_api_call = partial(self._call, service, client._make_api_call, short)
             client.get_paginator = cache(client.get_paginator)
             self._made[service, retrying] = client
@@ -171,15 +185,18 @@ _clients = cache(_Clients)
 class _Shortcut(Endpoint):
     """botocore's retry loop without the signing and the XML, which are most of a call's cost."""
 
-    def __init__(self, client) -> None:
+    def __init__(self, client, quota: RetryQuota, retrying: bool) -> None:
         super().__init__(in_process.NO_SERVER, "", client.meta.events, http_session=object())
         self._client, self._service = client, client.meta.service_model
+        self._quota, self._is_retrying = quota, retrying
 
     def call(self, account: Account, action: str, params: dict) -> dict:
         model, context = self._service.operation_model(action), {}
         answer = partial(account.answer, self._service.service_name, action, params)
         request = SimpleNamespace(answer=answer, clock=account.clock, reset_stream=lambda: None)
         http, parsed = self._send_request({"context": context, "request": request}, model)
+        if http is _SUCCESS and self._quota.available_capacity == RetryQuota.INITIAL_CAPACITY:
+            return parsed  # The handlers only refill the quota and annotate errors.
         event = f"after-call.{self._service.service_id.hyphenize()}.{action}"
         self._event_emitter.emit(
             event, http_response=http, parsed=parsed, model=model, context=context
@@ -191,6 +208,16 @@ class _Shortcut(Endpoint):
     def create_request(self, params, operation_model=None):
         return params["request"]
 
+    def _update_retries_context(self, context, attempt, success_response=None):
+        """It only feeds the request's headers."""
+
+    def _needs_retry(self, attempts, model, request_dict, response=None, caught_exception=None):
+        if response and response[0] is _SUCCESS:
+            if self._is_retrying:
+                random.random()  # Over HTTP, the product's handler draws its jitter all the same.
+            return False
+        return super()._needs_retry(attempts, model, request_dict, response, caught_exception)
+
     def _get_response(self, request, operation_model, context):
         try:
             status, parsed = 200, request.answer()
@@ -198,6 +225,12 @@ class _Shortcut(Endpoint):
             return None, ConnectionClosedError(endpoint_url=self.host)
         except AwsError as error:
             status, parsed = error.status, {"Error": {"Code": error.code, "Message": error.message}}
-        headers = {"date": formatdate(request.clock.now(), usegmt=True)}
+        headers = {"date": _date(int(request.clock.now()))}
         parsed["ResponseMetadata"] = {"HTTPStatusCode": status, "HTTPHeaders": headers}
-        return (AWSResponse(self.host, status, {}, None), parsed), None
+        http = _SUCCESS if status == 200 else AWSResponse(self.host, status, {}, None)
+        return (http, parsed), None
+
+
+@cache
+def _date(seconds: int) -> str:
+    return formatdate(seconds, usegmt=True)
