@@ -158,3 +158,11 @@ def test_a_role_that_may_not_tag_can_still_destroy(fleet):
     fleet.apply()
     fleet.faults.deny("CreateOrUpdateTags")
     assert fleet.driver.destroy().problems == []
+
+
+def test_a_minimum_of_zero_holds_after_an_interrupted_destroy(fleet):
+    fleet.apply(min_size=0)
+    fleet.by_hand("UpdateAutoScalingGroup", MinSize=2)
+    interrupt_the_destroy(fleet)
+    fleet.apply()
+    assert (fleet.group["MinSize"], fleet.desired, fleet.is_settled()) == (0, 3, True)

@@ -36,8 +36,10 @@ def check(last: Record, group: Group, running: Refresh | None, *, during_move: b
 def obstacles(
     last: Record, group: Group, running: Refresh | None, *, during_move: bool
 ) -> list[Problem]:
-    found = list(_blockers(last, group, running))
-    if not during_move and (entry := journal.unfinished(group)):
+    entry = journal.unfinished(group) if not during_move or journal.of_an_apply(group) else None
+    # What a roll has suspended is not for the user to resume by hand.
+    found = list(_blockers(last, journal.undone(group) if entry else group, running))
+    if entry:
         found.append(checks.in_another_move(group, entry).detail)
     listed = "\n".join(f"- {blocker}" for blocker in found)
     detail = f"Nothing is done to {group.name}, because:\n{listed}"

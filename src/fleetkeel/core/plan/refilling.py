@@ -33,13 +33,19 @@ def resize(
         return None
     last, name = situation.last, "desired_capacity"
     after = sizing.intent(
-        least,
-        most,
-        desired,
+        0 if _enforces_zero(situation, "min_size") else least,
+        0 if _enforces_zero(situation, "max_size") else most,
+        0 if _enforces_zero(situation, name) else desired,
         shared=name in situation.wanted.policy.shared,
         last=last.declared.get(name) if name in last.policy.shared else None,
     ).applied_to(Sizes(*map(int, found.groups())))
     return Resize(after.min_size, after.max_size, after.desired)
+
+
+def _enforces_zero(situation: Situation, name: str) -> bool:
+    """It differs from nothing on the emptied group, but may from what the group had."""
+    is_enforced = name not in situation.wanted.policy.shared and not situation.is_frozen(name)
+    return is_enforced and situation.wanted.arguments[name] == 0
 
 
 def unmark(situation: Situation) -> Iterator[steps.Step]:
