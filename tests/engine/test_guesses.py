@@ -1,5 +1,6 @@
 """Moves under the answers that AWS might give, where the sandbox's default is another."""
 
+from fleetkeel.core.moves.options import Amount
 from fleetkeel.sandbox.protocol.calls import USER
 from tests.engine.world import change, pair
 
@@ -48,3 +49,9 @@ def test_capping_a_growing_blue_from_a_stale_size_ends_no_instance():
     world.shift()
     assert (world.ids("blue"), unnamed_departures(world, since)) == ([], set())
     assert world.in_service["green"] >= 15
+
+
+def test_terminations_count_as_progress_when_every_other_wait_is_for_a_lagging_read():
+    world = pair(12, boot=0, switches=["sizes-lag-tags"])
+    world.shift(surge=Amount(1), patience_seconds=60)
+    assert world.ids("blue") == []

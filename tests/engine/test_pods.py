@@ -324,3 +324,21 @@ def test_without_reading_its_owner_lost_pods_cost_one_more_in_each_run(world, re
         with pytest.raises(Paused, match="has not created the missing"):
             world.shift(batch=Amount(batch), patience_seconds=120)
         assert web.ready >= replicas - replicas // 4 - run
+
+
+def test_a_node_that_dies_in_its_drain_does_not_end_the_wait_for_its_pods(world):
+    web = world.pair(1).app("web", 4, start_seconds=200)
+    (node,) = world.ids("blue")
+
+    def die_once_begun():
+        if world.record.removed and node in world.ids("blue"):
+            world.sandbox.call(
+                "TerminateInstanceInAutoScalingGroup",
+                InstanceId=node,
+                ShouldDecrementDesiredCapacity=False,
+            )
+            timer.cancel()
+
+    timer = world.sandbox.every(1, die_once_begun)
+    world.shift()
+    assert web.ready == 4

@@ -357,3 +357,10 @@ def test_a_shift_with_a_surge_needs_only_that_much_spare(world):
     assert (world.lowest, world.highest, world.in_service["green"], web.ready) == (20, 22, 20, 150)
     world.shift(rollback=True, surge=Amount(2))
     assert (world.lowest, world.highest, world.in_service["blue"], web.ready) == (20, 22, 20, 150)
+
+
+def test_instances_that_outlasted_a_cut_count_against_the_surge():
+    world = outdated(4, NewInstancesProtectedFromScaleIn=True)
+    world.call("SetDesiredCapacity", "blue", DesiredCapacity=3)
+    world.roll(surge=Amount(1))
+    assert (world.versions(), world.highest) == ({"2": 3}, 4)

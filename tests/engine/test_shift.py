@@ -327,3 +327,11 @@ def test_a_write_that_ends_a_long_wait_is_followed_up_at_once():
     delays = [min(at for at in resized if at > call.time) - call.time for call in terminated]
     assert len(delays) == 2
     assert max(delays) < 1
+
+
+def test_a_weight_that_overshoots_both_maxima_does_not_stop_it():
+    world = World()
+    world.add("blue", 2, high=2, weight=3)
+    world.add("green", high=2, weight=3)
+    world.shift()
+    assert (world.ids("blue"), world.state("green")["sizes"]) == ([], (0, 2, 2))

@@ -135,3 +135,27 @@ def test_a_target_group_that_gains_the_old_nodes_while_green_grows_is_kept_too(w
     with pytest.raises(Paused, match=arn):
         world.shift()
     assert len(world.ids("blue")) == 4
+
+
+def test_a_roll_gives_back_its_surge_without_taking_a_healthy_target():
+    world = pair(2)
+    failing, _ = world.ids("blue")
+    world.new_version()
+    world.when(step("empty"), kill)
+    with pytest.raises(Killed):
+        world.roll()
+    world.sandbox.faults.unhealthy_targets(instances=[failing])
+    world.clock.sleep(leases.LONG_DEAD_SECONDS)
+    world.roll(abandon=True)
+    assert (len(world.sandbox.healthy_targets(world.web)), len(world.ids("blue"))) == (2, 2)
+
+
+def test_a_target_group_that_gains_the_old_nodes_during_a_rolls_canary_is_kept_too(world):
+    world.pair().app("web", 8)
+    world.new_version()
+    arn, old = world.sandbox.target_group("late"), world.ids("blue")
+    targets, elbv2 = [{"Id": each} for each in old], world.sandbox.client("elbv2")
+    world.when(step("canary"), lambda: elbv2.register_targets(TargetGroupArn=arn, Targets=targets))
+    with pytest.raises(Paused, match=arn):
+        world.roll()
+    assert set(old) <= set(world.ids("blue"))

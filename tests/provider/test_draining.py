@@ -7,7 +7,7 @@ import pytest
 from devtools.modelled_cluster import ModelledCluster, NodeSpec, Workload
 from fleetkeel.kube import cluster as kube
 from fleetkeel.kube.client import Api
-from tests.engine.world import Killed
+from tests.engine.world import Killed, kill
 from tests.provider.fleet import mixed, tag
 
 TERMINATE = "TerminateInstanceInAutoScalingGroup"
@@ -258,3 +258,38 @@ def test_a_stale_read_after_the_new_template_does_not_pass_for_a_finished_roll(f
     fleet.apply(launch_template=version(fleet, 2))
     assert versions(fleet) == {"2": 9}
     assert_unharmed(fleet, cluster)
+
+
+def test_a_destroy_after_a_killed_cut_says_how_to_give_the_cut_up(fleet, cluster):
+    fleet.sandbox.after(TERMINATE, lambda _: kill())
+    with pytest.raises(Killed):
+        fleet.apply(desired_capacity=4)
+    text = fleet.driver.destroy().text
+    assert ("--abandon" in text, "Resume it first" in text) == (True, False)
+
+
+def test_a_cut_waits_rather_than_leave_only_unhealthy_targets(fleet, cluster):
+    arn = fleet.sandbox.target_group()
+    fleet.apply(target_group_arns=[arn])
+    fleet.clock.advance(120)
+    zone = fleet.group["AvailabilityZones"][0]
+    failing = [e["InstanceId"] for e in fleet.group["Instances"] if e["AvailabilityZone"] == zone]
+    fleet.faults.unhealthy_targets(instances=failing)
+    fleet.clock.advance(120)
+    # Even zones would keep two of the three that fail, and so four healthy targets of six.
+    outcome = fleet.try_apply(desired_capacity=6, policy={**DRAIN, "timeout": "10m"})
+    assert "Remaining targets are not healthy" in outcome.summaries
+    assert len(fleet.sandbox.healthy_targets(arn)) == 6
+
+
+def test_a_cut_reopens_a_node_that_a_killed_run_began_on_and_that_now_stays(fleet, cluster):
+    fleet.sandbox.after(TERMINATE, lambda _: kill())
+    with pytest.raises(Killed):
+        fleet.apply(desired_capacity=4)
+    cordoned = []
+    fleet.sandbox.before(
+        TERMINATE, lambda _: cordoned.extend(n for n in cluster.nodes.values() if n.cordoned)
+    )
+    fleet.clock.advance(600)
+    fleet.apply(desired_capacity=7)
+    assert (len(cordoned), fleet.desired) == (1, 7)

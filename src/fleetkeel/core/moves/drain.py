@@ -49,11 +49,14 @@ class Drain:
             return [ListAllPods()]
         if not (chosen := self.choose(move)):
             return []
+        if reopened := traffic.reopen_those_that_stay(move, chosen):
+            return reopened
         if not move.batch or not set(move.batch) <= set(chosen):
             return _start_batch(move, chosen, selection.next_batch(move, chosen))
         return (
             _cordon(move, chosen)
             or traffic.await_new_targets(move, move.batch)
+            or traffic.await_targets_that_stay(move, move.batch)
             or _empty(move)
             or node_changes.patch(move.nodes(move.batch), node_changes.exclude_from_load_balancers)
             or traffic.await_deregistration(move)
@@ -89,6 +92,7 @@ def _start_batch(move: Move, chosen: Sequence[Instance], batch: Sequence[Instanc
     return (
         growth.await_serving(move, growth.needed_without(move, batch))
         or traffic.await_new_targets(move, batch)
+        or traffic.await_targets_that_stay(move, batch)
         or workloads.await_those_ended_with_nodes(move)
         or ([ListAllPods()] if pods and not pods.is_current else [])
         or workloads.await_relapsed(move)

@@ -17,7 +17,11 @@ def follow_blue(move: Move) -> Actions:
     blue = move.blue.group
     # Weights can carry a group past its desired capacity, and even past its maximum.
     room = move.green.group.max_size - move.journal.base if move.green else 0
-    target = max(move.journal.target, blue.desired, min(blue.ready_capacity, room))
+    held = move.journal.bounds.get("min")
+    # Once we have pinned it, its size includes that overshoot.
+    is_pinned = move.journal.target and held and held.written == blue.desired
+    demand = min(blue.desired, room) if is_pinned and move.green else blue.desired
+    target = max(move.journal.target, demand, min(blue.ready_capacity, room))
     return move.blue.record(target=target)
 
 

@@ -92,7 +92,9 @@ class Memory:
     busy_at: dict[Workload, float] = field(default_factory=dict)
     """When each of the batch's workloads was last seen with a pod on its way out."""
     ended_with_node: dict[Workload, Baseline] = field(default_factory=dict)
-    """Workloads with a pod that tolerates the cordon, which can recover only afterwards."""
+    """Workloads that can recover only once a node is gone: it died, or a pod came back to it."""
+    evicted: dict[Workload, Baseline] = field(default_factory=dict)
+    """The batch's baselines at its last eviction, in case the nodes that record them die."""
     moved: dict[Workload, Moved] = field(default_factory=dict)
     most_left: int = 0
     """The most capacity that this phase has had left to remove."""

@@ -87,7 +87,7 @@ def handover(blue: Group) -> Entry:
     found = journal.unfinished(blue) or Entry("blue")
     entry = replace(found, role="blue", kind="destroy", back=False, step="empty")
     has_begun = found.has_reached("empty") or found.back
-    return entry if has_begun else replace(entry, step="grow", target=0)
+    return entry if has_begun else replace(entry, step="grow", target=found.target * found.fenced)
 
 
 def green_entry(green: Group, blue: Group, move: Entry) -> Entry:

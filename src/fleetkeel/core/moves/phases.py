@@ -67,7 +67,11 @@ def _is_over_its_goal(move: Move) -> bool:
 def _has_surge_but_nothing_new(move: Move) -> bool:
     """As when the template was edited part way: the canary needs the surge that was spent."""
     staying = move.blue.group.staying
-    return _is_over_its_goal(move) and all(each.id in move.seen.outdated for each in staying)
+    # Protected instances outlast a cut of the size.
+    has_surge = _is_over_its_goal(move) or any(
+        capacity(staying) - each.weight >= move.goal for each in staying
+    )
+    return has_surge and all(each.id in move.seen.outdated for each in staying)
 
 
 def _canary(*first: Task) -> Phase:

@@ -66,8 +66,9 @@ def _rank(move: Move, each: Instance) -> tuple[bool, bool, bool, bool, int, str]
     nodes, pods = move.nodes([each]), move.pods_on([each])
     has_node = move.seen.nodes is None or any(node.ready for node in nodes)
     is_target = all(
-        states.get(each.id) != "unhealthy" or move.has_local_health(name)
+        states.get(each.id) == "healthy"
         for name, states in move.seen.health.items()
+        if "healthy" in states.values() and not move.has_local_health(name)
     )
     return (
         not any(node.cordoned for node in nodes),

@@ -1,19 +1,22 @@
 """Keeps every target group that the old instances serve supplied with healthy targets."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 
 from fleetkeel.core import durations
 from fleetkeel.core.model.cluster import Pod, Workload
-from fleetkeel.core.model.group import Instance
+from fleetkeel.core.model.group import Instance, capacity
 from fleetkeel.core.model.journal import digest
-from fleetkeel.core.moves import room
-from fleetkeel.core.moves.actions import Actions, ListAllPods, Wait
+from fleetkeel.core.moves import node_changes, room
+from fleetkeel.core.moves.actions import Actions, ListAllPods, StartTimer, Wait
 from fleetkeel.core.moves.move import Move
+from fleetkeel.core.rules import readiness
 from fleetkeel.core.rules.recovery import Baseline
 from fleetkeel.core.wording import listed
 
 # With AWS's default health check, a target turns healthy after five passes 30 seconds apart.
 HEALTH_SECONDS = 180
+_REOPENED = "nodes reopened"
 
 
 def note_targets(move: Move) -> Actions:
@@ -81,6 +84,9 @@ def await_new_targets(move: Move, batch: Sequence[Instance]) -> Actions:
             kept = min(move.journal.targets.get(digest(arn), 0), len(others))
             # A roll that gives back its surge has no destination, but is no cut either.
             keeps_size = bool(move.destination) or move.journal.kind == "roll"
+            keeps_size |= (
+                move.seen.now < move.memory.timers.get(_REOPENED, -math.inf) + HEALTH_SECONDS
+            )
             needed = max(1, kept if keeps_size else 1)
             left = len(_healthy(states, others)) if keeps_size else _others(states, going)
             counts.append(left)
@@ -91,6 +97,42 @@ def await_new_targets(move: Move, batch: Sequence[Instance]) -> Actions:
                     "instances there."
                 )
     return [Wait("New targets are not healthy", reasons, progress=tuple(counts))] if reasons else []
+
+
+def reopen_those_that_stay(move: Move, chosen: Sequence[Instance]) -> Actions:
+    """An earlier run may have begun on a node that this cut keeps."""
+    if not _is_cut(move):
+        return []
+    kept = move.nodes(each for each in move.old if each not in chosen)
+    patches = node_changes.patch(kept, node_changes.reopen)
+    return [*patches, StartTimer(_REOPENED)] if patches else []
+
+
+def _is_cut(move: Move) -> bool:
+    return move.journal.is_in_place and not move.destination
+
+
+def await_targets_that_stay(move: Move, batch: Sequence[Instance]) -> Actions:
+    """A cut, or a roll that gives back its surge, must not leave only what is not yet healthy."""
+    if not _is_cut(move):
+        return []
+    others = [each for each in move.old if each not in batch]
+    reasons, counts = [], []
+    for attachment, states in move.seen.health.items():
+        kept = min(move.goal, capacity(_healthy(states, move.old)))
+        needed = readiness.needed(kept, move.options.min_ready_percent)
+        counts.append(left := capacity(_healthy(states, others)))
+        if left < needed and not move.has_local_health(attachment):
+            unhealthy = [each.id for each in others if states.get(each.id) != "healthy"]
+            reasons.append(
+                f"{attachment} would be left with {left} of {needed} healthy, because "
+                f"these are to stay and are not healthy there: {listed(unhealthy)}."
+            )
+    return (
+        [Wait("Remaining targets are not healthy", reasons, progress=tuple(counts))]
+        if reasons
+        else []
+    )
 
 
 def await_targets_of_successor(move: Move) -> Actions:

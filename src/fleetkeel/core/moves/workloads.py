@@ -112,6 +112,12 @@ def await_recovery(move: Move, states: dict[Workload, Recovery]) -> Actions:
     return [Wait(summary, reasons, progress=down, patience_seconds=patience)]
 
 
+def on_dead_nodes(move: Move) -> dict[Workload, Baseline]:
+    """A node that dies while it is drained must not end the wait for what was taken from it."""
+    accounted = {each.id for each in move.source.group.staying} | move.memory.terminated_at.keys()
+    return move.memory.evicted if move.memory.batch - accounted else {}
+
+
 def await_those_ended_with_nodes(move: Move) -> Actions:
     return await_recovery(move, recoveries(move, move.memory.ended_with_node))
 

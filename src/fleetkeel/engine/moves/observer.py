@@ -10,7 +10,7 @@ from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import templates
 from fleetkeel.core.model.journal import Step
-from fleetkeel.core.moves import in_place
+from fleetkeel.core.moves import in_place, workloads
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.move import Move, Seen
 from fleetkeel.core.problems import Problem, warning
@@ -38,7 +38,7 @@ class Observer:
         self._template: object = None
         self._all_old: set[str] | None = None
         self._ready_at: dict[str, float] | None = None
-        self._has_begun_draining = False
+        self._draining_step: Step | None = None
 
     def use(self, cluster: Cluster | None) -> None:
         self.cluster = cluster
@@ -54,13 +54,14 @@ class Observer:
         seen = replace(seen, deleted_attachments=self._deleted_attachments(move))
         if step == "open":
             return seen
-        if step in ("empty", "trim") and not self._has_begun_draining:
+        if step in ("empty", "trim") and step != self._draining_step:
             # The old nodes may have been registered somewhere since the last search.
-            self._has_begun_draining = True
+            self._draining_step = step
             self._search_at = self._search_at if self._search_at == math.inf else 0.0
         move = replace(move, seen=seen)
         group = (move.destination or move.source).group
-        is_watched = group.ready_capacity and (move.destination or self.cluster)
+        has_remainder = move.destination or move.journal.is_in_place
+        is_watched = group.ready_capacity and (has_remainder or self.cluster)
         is_launching = step == "canary" and not move.new
         firing = alarms.states(self._aws, move.options.alarms).items()
         seen = replace(
@@ -79,6 +80,7 @@ class Observer:
         if not cluster or not cache:
             return move.seen
         nodes, busy_at = move.nodes(move.batch), move.memory.busy_at
+        move.memory.ended_with_node |= workloads.on_dead_nodes(move)
         baselines = {**move.memory.ended_with_node, **recovery.recorded_on(nodes)}
         if list_all:
             cache.list_all()

@@ -68,6 +68,10 @@ class Runner:
         assert blue is not None
         return Move(blue, green, self._seen or Seen(), self.options, self.memory)
 
+    @property
+    def _terminations(self) -> Hashable:
+        return "terminations", len(self.memory.terminated_at)
+
     def use(self, cluster: Cluster | None) -> None:
         self.observer.use(cluster)
         lock = threading.Lock()
@@ -195,7 +199,8 @@ class Runner:
                 memory.timers[name] = self.aws.clock.now()
             case actions.StartBatch(instance_ids, left):
                 memory.most_left = max(memory.most_left, left)
-                memory.batch, memory.first_pods, memory.ended_with_node = instance_ids, {}, {}
+                memory.batch, memory.first_pods = instance_ids, {}
+                memory.ended_with_node, memory.evicted = {}, {}
             case actions.AlsoReplace(instance_ids):
                 memory.also_replace, self._is_outdated = instance_ids, True
             case actions.ListAllPods():
@@ -233,6 +238,7 @@ class Runner:
                 cache.outdate()
             return all(cluster.each(cluster.patch, action.patches))
         cache.outdate()
+        self.memory.evicted |= workloads.baselines(self.move)
         performer.evict(cluster, action, self.move, self.warn)
         return True
 
@@ -244,7 +250,7 @@ class Runner:
     def until(self, step: Step, attempt: Callable[[], T | Wait], patience_seconds: float = 0) -> T:
         """Repeats an attempt through passing faults. Pauses when it has long made no progress."""
         clock, patience = self.aws.clock, patience_seconds or self.options.patience_seconds
-        progress_seen: set[Hashable] = {None}
+        progress_seen: set[Hashable] = {None, self._terminations}
         progress_at, shown, wait = clock.now(), Progress(step, 0, 0), AGAIN
         waited_at = progress_at
 
@@ -261,8 +267,10 @@ class Runner:
             # Writes that end a long wait are followed up at once, unless they go on and on.
             waited_at = waited_at if wait is AGAIN else clock.now()
             wait = result
-            if wait.progress not in progress_seen:
-                progress_seen.add(wait.progress)
+            # If reads lag, a run can go from one termination to the next with no other wait.
+            signs = {wait.progress, self._terminations}
+            if not signs <= progress_seen:
+                progress_seen |= signs
                 progress_at = clock.now()
             counted = wait if wait.total else shown
             progress = Progress(step, counted.done, counted.total, _shortened(wait.reasons))
