@@ -217,7 +217,9 @@ class Handovers(Check):
     def _serving(self, run: Run, group: Snapshot) -> int:
         sight = run.sights.get(group.name)
         is_recent = sight and self.account.clock.now() - sight.time <= _MOVE_SIGHT_SECONDS
-        return max(group.serving, sight.serving if is_recent else 0)
+        # AWS keeps an instance whose weight only overshoots the size.
+        kept = group.ready if group.ready - group.desired < group.heaviest else group.serving
+        return max(kept, sight.serving if is_recent else 0)
 
     def end(self, run: Run) -> None:
         if run.kind == "rollback" and run.result == "succeeded":

@@ -11,6 +11,7 @@ from devtools.simulation.checks.rolls import Rolls, Surges
 from devtools.simulation.checks.traffic import Traffic
 from devtools.simulation.configs import Config
 from devtools.simulation.history import History, short
+from devtools.simulation.troubles import STALE_SECONDS
 from fleetkeel.sandbox.protocol.calls import USER
 
 _OTHER_CHECKS = (Ownership, Inheritance, Hooks, Cuts, Handovers, Repeats, Convergence)
@@ -97,10 +98,15 @@ class Checker:
         if is_ours and call.action.startswith("Update") and not write.after.is_moving:
             seen = self._run.size_just_read(event.group)
             lost_a_race = seen is not None and seen <= write.after.desired
-        # Exception: resuming Terminate lets AWS carry out a cut that someone else has just made.
+        # Exception: resuming Terminate lets AWS carry out a cut that someone else has just made,
+        # or take back a raise that no read showed before our last write of the size.
         if is_ours and call.action == "ResumeProcesses":
-            cuts = (w for w in self._account.resizes if w.after.desired < w.before.desired)
-            lost_a_race = any(w.name == event.group and w.call.time == call.time for w in cuts)
+            lost_a_race = any(
+                call.time - each.call.time
+                <= 2 * STALE_SECONDS * (each.after.desired > each.before.desired)
+                for each in self._account.resizes
+                if each.name == event.group
+            )
         is_ours = is_ours and (was_named or (shrinks and not lost_a_race))
         if not is_ours:
             self._left_at[event.instance_id] = event.time

@@ -50,7 +50,8 @@ class Ownership(Check):
     def their_write(self, run: Run | None, write: Write) -> None:
         ledger = self._ledgers[write.name]
         contested = set(ledger.claimed)
-        if write.after.is_moving or (run and (run.empties or run.destroys)):
+        is_moving = any(each.mark("shift") == write.name for each in self.account.groups())
+        if write.after.is_moving or is_moving or (run and (run.empties or run.destroys)):
             contested |= _FENCE | ledger.given
         if run and run.kind == "shift" and write.name == run.source:
             self._ledgers[run.destination].given |= {k for k in write.added if k[0] == ATTACHMENT}

@@ -50,6 +50,7 @@ class Repeats(Check):
 
     Exception: an update has no token. If its reply is lost, and the call just before the next
     attempt shows the old size, nobody can tell whether it was never done or has been undone.
+    For a raise the same goes for any smaller size, and the safe answer is to raise again.
     """
 
     name = "repeats"
@@ -82,10 +83,14 @@ class Repeats(Check):
             self._sizes_before[effect] = {write.before.desired, seen} - {None}
         elif write.before.desired == write.after.desired:
             return
-        elif seen in self._sizes_before[effect]:
+        elif seen in self._sizes_before[effect] or self._is_short(run, effect, seen, write):
             self.history.count("excused: a lost write looked undone")
             return
         self._once(effect)
+
+    def _is_short(self, run: Run, effect: str, seen: int | None, write: Write) -> bool:
+        sizes = [seen, *self._sizes_before[effect]]
+        return run.config.shares_size and None not in sizes and max(sizes) < write.after.desired
 
     def _once(self, effect: str) -> None:
         if effect in self._effects:

@@ -143,7 +143,8 @@ class Surges(Check):
             self._terminated.add(departure.instance_id)
 
     def our_write(self, run: Run, write: Write) -> None:
-        if not (run.surge and write.name in self._names):
+        is_successor = run.destroys and write.after.mark("shift")  # A handover has no surge.
+        if is_successor or not (run.surge and write.name in self._names):
             self.their_write(run, write)
             return
         self._note_pods()

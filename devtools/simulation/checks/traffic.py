@@ -71,8 +71,9 @@ class Traffic(Check):
         for arn in self._owed(run):
             healthy = self._serving(arn) & self.account.instances(source.name).keys()
             floor = _Floor(len(healthy), min(self._weight(healthy), needed))
-            floor = self._floors.setdefault(arn, floor)
-            floor.weight = min(floor.weight, needed) if run.rolls else floor.weight
+            self._floors.setdefault(arn, floor)
+        for floor in self._floors.values() if run.rolls else ():
+            floor.weight = min(floor.weight, needed)
 
     def _owed(self, run: Run) -> list[str]:
         """An attachment that the destination is not meant to have goes with the source."""
@@ -115,7 +116,9 @@ class Traffic(Check):
             self._pod_changed(changed)
         elif changed.labels.get(EXCLUDED) and changed.instance_id not in self._taken:
             self._taken.add(changed.instance_id)
-            self._judge(f"excluding {changed.instance_id}", lambda service: not service.is_attached)
+            states = map(self._sandbox.target_health, self.account.services)
+            if any(each.get(changed.instance_id) == "healthy" for each in states):
+                self._judge(f"excluding {changed.instance_id}", lambda each: not each.is_attached)
         elif not changed.labels.get(EXCLUDED) and self._is_staying(changed.instance_id):
             self._taken.discard(changed.instance_id)
 

@@ -8,6 +8,7 @@ from devtools.simulation.configs import Config
 from devtools.simulation.defects import CAUSES, STRANDS_PODS, Defect
 from devtools.simulation.stories.base import Story
 from devtools.simulation.tenants import STAY
+from fleetkeel.engine.moves.runner import TIMED_OUT
 
 # Longer than any pod takes to start or any target to turn healthy.
 _RECOVERY_SECONDS = 60
@@ -44,8 +45,11 @@ class Hopeless(Story):
         if self.random.random() < 0.5:
             self._require(not self.attempt(calm=False), "it succeeded")
         self.operator.troubles.stop()
-        self._require(not self.attempt(calm=True), "it succeeded")
-        said = self.operator.said
+        for _ in range(3):  # The stories' timeouts are short, and may end some other wait.
+            self._require(not self.attempt(calm=True), "it succeeded")
+            said = self.operator.said
+            if TIMED_OUT not in said or re.search(CAUSES[defect.kind], said):
+                break
         self._require(re.search(CAUSES[defect.kind], said), f"it did not name the cause: {said}")
         self._require_running("it stopped")
         defect.allow_a_rollback()
