@@ -2,7 +2,7 @@
 
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.sandbox.protocol.calls import USER
-from tests.engine.world import change, pair
+from tests.engine.world import change, pair, step
 
 
 def unnamed_departures(world, since):
@@ -55,3 +55,13 @@ def test_terminations_count_as_progress_when_every_other_wait_is_for_a_lagging_r
     world = pair(12, boot=0, switches=["sizes-lag-tags"])
     world.shift(surge=Amount(1), patience_seconds=60)
     assert world.ids("blue") == []
+
+
+def test_a_raise_that_no_read_shows_yet_is_not_undone_by_the_fence():
+    world = pair(2, switches=["sizes-lag-tags"])
+    world.call("SetDesiredCapacity", "green", DesiredCapacity=2)
+    world.settle()
+    since = len(world.sandbox.instance_events)
+    world.when(step("fence"), lambda: world.call("SetDesiredCapacity", "blue", DesiredCapacity=6))
+    world.shift()
+    assert (unnamed_departures(world, since), world.state("green")["sizes"][1]) == (set(), 6)

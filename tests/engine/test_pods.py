@@ -326,12 +326,16 @@ def test_without_reading_its_owner_lost_pods_cost_one_more_in_each_run(world, re
         assert web.ready >= replicas - replicas // 4 - run
 
 
-def test_a_node_that_dies_in_its_drain_does_not_end_the_wait_for_its_pods(world):
+@pytest.mark.parametrize("rollback", [False, True])
+def test_a_node_that_dies_in_its_drain_does_not_end_the_wait_for_its_pods(world, rollback):
     web = world.pair(1).app("web", 4, start_seconds=200)
-    (node,) = world.ids("blue")
+    if rollback:
+        world.shift()
+    (node,) = world.ids("green" if rollback else "blue")
+    moved = len(world.record.removed)
 
     def die_once_begun():
-        if world.record.removed and node in world.ids("blue"):
+        if len(world.record.removed) > moved:
             world.sandbox.call(
                 "TerminateInstanceInAutoScalingGroup",
                 InstanceId=node,
@@ -340,5 +344,5 @@ def test_a_node_that_dies_in_its_drain_does_not_end_the_wait_for_its_pods(world)
             timer.cancel()
 
     timer = world.sandbox.every(1, die_once_begun)
-    world.shift()
+    world.shift(rollback=rollback)
     assert web.ready == 4

@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -364,3 +365,24 @@ def test_instances_that_outlasted_a_cut_count_against_the_surge():
     world.call("SetDesiredCapacity", "blue", DesiredCapacity=3)
     world.roll(surge=Amount(1))
     assert (world.versions(), world.highest) == ({"2": 3}, 4)
+
+
+def test_a_resumed_roll_does_not_give_back_the_instance_that_evens_the_zones(new_world):
+    gaps = set()
+    for writes in range(12, 30, 2):
+        world = new_world()
+        world.add("blue", low=0)
+        zones = ",".join(world.sandbox.subnets(2))
+        world.call("UpdateAutoScalingGroup", "blue", VPCZoneIdentifier=zones, DesiredCapacity=2)
+        world.settle()
+        world.app("web", 4)
+        world.new_version()
+        world.kill_after(writes)
+        with suppress(Killed):
+            world.roll(surge=Amount(1))
+        world.kill_after(None)
+        world.clock.sleep(leases.LONG_DEAD_SECONDS)
+        world.roll(surge=Amount(1))
+        gaps |= chosen_by_aws(world)
+        assert len({e["AvailabilityZone"] for e in world.sandbox.group("blue")["Instances"]}) == 2
+    assert gaps == set()

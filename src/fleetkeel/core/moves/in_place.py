@@ -20,7 +20,7 @@ from fleetkeel.core.moves import (
 from fleetkeel.core.moves.actions import Actions, AlsoReplace, ListAllPods, StartTimer, Wait
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import Options
-from fleetkeel.core.rules import units
+from fleetkeel.core.rules import recovery, units
 from fleetkeel.core.rules.sizing import Sizes
 
 
@@ -75,6 +75,23 @@ def spent_surge(move: Move) -> list[Instance]:
         return idle
     emptiest = selection.emptiest_instances(move)
     return emptiest if room.can_spare(move, emptiest) else []
+
+
+def leftover_surge(move: Move) -> list[Instance]:
+    """What is idle, unless AWS would then end an undrained node to even out the zones."""
+    idle, even = selection.idle_instances(move), selection.emptiest_instances(move)
+    if recovery.recorded_on(move.nodes(even)):
+        return even
+    if _zone_gap(move, idle) <= max(1, _zone_gap(move, [])):
+        return idle
+    return even if room.can_spare(move, even) else []
+
+
+def _zone_gap(move: Move, without: Container[Instance]) -> int:
+    group = move.blue.group
+    zones = Counter(each.zone for each in group.staying if each not in without)
+    counts = [zones[zone] for zone in group.zones]
+    return max(counts, default=0) - min(counts, default=0)
 
 
 def hold_at_instances(move: Move) -> Actions:

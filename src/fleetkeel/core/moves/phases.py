@@ -49,8 +49,9 @@ class Phase:
 
 def decide(phase: Phase, move: Move) -> Actions:
     """The actions of the first task that has any. With none, the phase is finished."""
-    due = (task(move) for task in phase.tasks) if phase.applies(move) else ()
-    return next(filter(None, due), [])
+    # The death of the last node to drain must not end the wait for its pods.
+    asked = phase.tasks if phase.applies(move) else [workloads.await_those_ended_with_nodes]
+    return next(filter(None, (task(move) for task in asked)), [])
 
 
 def _green_has_grown(move: Move) -> bool:
@@ -171,7 +172,7 @@ ROLL = [
         await_terminations,
         in_place.even_out_zones,
     ),
-    _trim(_is_over_its_goal),
+    _trim(_is_over_its_goal, in_place.leftover_surge),
     _RELEASE,
     _CLOSE,
 ]

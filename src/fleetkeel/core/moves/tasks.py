@@ -1,5 +1,6 @@
 """The parts of phases that open, fence, share with and release groups."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from fleetkeel.core.model import marks
@@ -27,6 +28,7 @@ Task = Callable[[Move], Actions]
 # How long a launch that was under way gets to be listed, once launches have been suspended.
 LISTING_SECONDS = 15
 _LAUNCHES_STOPPED = "launches stopped"
+_MINIMUM_RAISED = "minimum raised"
 
 
 def reopen_destination(move: Move) -> Actions:
@@ -145,9 +147,13 @@ def pin_source(move: Move) -> Actions:
     """The minimum goes first. It can lower nothing, and a read that shows it has fresh sizes."""
     side, group = move.source, move.source.group
     if group.min_size < group.desired:
-        return group_changes.resize(side, low=group.desired)
-    size = max(group.desired, capacity(group.staying))
-    return await_late_launches(move) or group_changes.pin(side, size)
+        return [*group_changes.resize(side, low=group.desired), StartTimer(_MINIMUM_RAISED)]
+    size, timers = max(group.desired, capacity(group.staying)), move.memory.timers
+    # If the minimum was the size already, only time shows a raise from just before the fence.
+    is_fresh = timers.get(_MINIMUM_RAISED, -math.inf) >= timers.get(_LAUNCHES_STOPPED, -math.inf)
+    may_have_grown = not is_fresh and group.max_size > size
+    waiting = _await_listing(move) if may_have_grown else await_late_launches(move)
+    return waiting or group_changes.pin(side, size)
 
 
 def pin_source_to_its_instances(move: Move) -> Actions:

@@ -85,7 +85,7 @@ class Observer:
         if list_all:
             cache.list_all()
         elif (known := cache.pods()) and not known.is_current:
-            cache.refresh(nodes, baselines)
+            cache.refresh(nodes, baselines, move.memory.ended_with_node)
         seen = replace(
             move.seen, pods=cache.pods(just_listed=list_all), cluster_time=cluster.api.now
         )

@@ -48,8 +48,16 @@ class PodCache:
         self._by_node, self._by_workload = dict(by_node), dict(by_workload)
         self._listed_at, self._is_outdated = self._clock.now(), False
 
-    def refresh(self, nodes: Sequence[Node], baselines: Mapping[Workload, Baseline]) -> None:
-        """`baselines` are those of the workloads that the drain has begun on."""
+    def refresh(
+        self,
+        nodes: Sequence[Node],
+        baselines: Mapping[Workload, Baseline],
+        ended: Collection[Workload] = (),
+    ) -> None:
+        """`baselines` are those of the workloads that the drain has begun on.
+
+        Those that have `ended` with a node may still look whole, with no node to show otherwise.
+        """
         now = self._cluster.api.now
         going = {
             node.name: [p for p in self._by_node.get(node.name, ()) if eviction.must_go(p, now)]
@@ -63,7 +71,7 @@ class PodCache:
             self._by_node[name] = self._cluster.pods(name)
             if any(eviction.must_go(pod, now) for pod in self._by_node[name]):
                 break
-        short = {w for w, before in baselines.items() if self._is_short(w, before)}
+        short = {w for w, before in baselines.items() if w in ended or self._is_short(w, before)}
         moving = {pod.workload for pod in waiting if pod.workload.kind != "Pod"}
         self._take_in(self._cluster.pods_of(sorted(short | moving)))
 
