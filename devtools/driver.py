@@ -25,6 +25,10 @@ def connect(sandbox, **provider_block) -> Context:
     return context
 
 
+class InconsistentPlan(AssertionError):
+    """Terraform's "inconsistent final plan", at which it stops before it applies anything."""
+
+
 @dataclass
 class Outcome:
     problems: list[Problem] = field(default_factory=list)
@@ -157,7 +161,8 @@ class Driver:
             outcome.problems += again.problems
             return
         assert not final.replace, "an update became a replacement at apply"
-        assert _agrees(fields, plan.planned, final.state), _differences(plan.planned, final.state)
+        if not _agrees(fields, plan.planned, final.state):
+            raise InconsistentPlan(_differences(plan.planned, final.state))
         if prior and is_known(final.state) and _agrees(fields, final.state, prior):
             return
         result = self._call(outcome, "apply", prior, final.state, final.private, config)

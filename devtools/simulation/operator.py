@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from random import Random
 
-from devtools.driver import Driver, Outcome
+from devtools.driver import Driver, InconsistentPlan, Outcome
 from devtools.simulation.account import Account
 from devtools.simulation.checks.base import Run, Surge
 from devtools.simulation.checks.checker import Checker
@@ -30,6 +30,8 @@ _DRAIN_CALLS = 200
 class Resource:
     config: Config
     driver: Driver = field(default_factory=lambda: Driver(None))
+    is_unread: bool = False
+    """Whether its last apply could not read the group back."""
 
     @property
     def name(self) -> str | None:
@@ -89,7 +91,8 @@ class Operator:
         apply = Run("apply", config, plan, began, updates, tuple(old), adopts)
         if updates and config.drains_edits:
             apply.rolls, apply.surge = updates, self.surge
-        apply.was_held = self._is_held(updates)
+        # With -refresh=false, the state may still show a move that has ended.
+        apply.was_held = self._is_held(updates) or "A shift is under way" in plan.text
         apply.was_tainted = driver.tainted
         return apply
 
@@ -104,8 +107,16 @@ class Operator:
         with self._running(run, 0 if calm else calls) as process:
             driver.context = process.provider()
             known = plan.config and run.config.arguments(self._account)
-            outcome = driver.apply_plan(plan, known, create_before_destroy=run.config.is_prefix)
+            try:
+                outcome = driver.apply_plan(plan, known, create_before_destroy=run.config.is_prefix)
+            except InconsistentPlan:
+                # Exception: with nothing stored and no refresh, the plan had to read the group.
+                if run.planned_at or not resource.is_unread:
+                    raise
+                self._history.event("excused: Terraform refuses a plan that read the group")
+                return
             self._read(run, outcome)
+            resource.is_unread = "The group could not be read back" in run.summaries
         if run.result == "killed":
             self._recover(resource, run)
 

@@ -143,6 +143,8 @@ class Surges(Check):
             self._terminated.add(departure.instance_id)
 
     def our_write(self, run: Run, write: Write) -> None:
+        if write.before and write.before.is_moving and not write.after.is_moving:
+            self._base = max(self._base, write.after.desired)  # An apply may begin another move.
         is_successor = run.destroys and write.after.mark("shift")  # A handover has no surge.
         if is_successor or not (run.surge and write.name in self._names):
             self.their_write(run, write)

@@ -159,13 +159,14 @@ class Story:
     def converge(self, resource: Resource) -> None:
         operator, require = self.operator, self.checker.require
         config = configs.without_obstacles(resource.config)
-        if config.drains_edits and config.desired is not None:
-            # A cut that leaves no room for the pods is rightly refused.
-            config = replace(config, desired=max(config.desired, self.account.capacity_for_pods()))
+        config = self._with_room_for_pods(config)
         # A policy may rightly refuse a replacement for ever, so a new name is given up.
         name = resource.name.partition("-")[0] + "-" if resource.name else config.name
         resource.config = replace(config, name=name)
         self._apply_calmly(resource)
+        if (roomier := self._with_room_for_pods(resource.config)) != resource.config:
+            resource.config = roomier  # Its roll has brought the first of some smaller nodes.
+            self._apply_calmly(resource)
         self.check()
         group = self.account.group(resource.name)
         require(group and len(resource.states) == 1, "convergence", "there is not just one group")
@@ -173,6 +174,12 @@ class Story:
         again = operator.plan(resource, calm=True)
         action = again.plan.action if again else operator.said
         require(action == "none", "convergence", f"the next plan is not empty: {action}")
+
+    def _with_room_for_pods(self, config: Config) -> Config:
+        """A cut that leaves none is rightly refused."""
+        if not config.drains_edits or config.desired is None:
+            return config
+        return replace(config, desired=max(config.desired, self.account.capacity_for_pods()))
 
     def _apply_calmly(self, resource: Resource) -> None:
         """Exception: a handover decides the successor's size, so two kinds take a second apply.
