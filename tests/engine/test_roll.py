@@ -386,3 +386,18 @@ def test_a_resumed_roll_does_not_give_back_the_instance_that_evens_the_zones(new
         gaps |= chosen_by_aws(world)
         assert len({e["AvailabilityZone"] for e in world.sandbox.group("blue")["Instances"]}) == 2
     assert gaps == set()
+
+
+def test_a_raise_as_it_ends_is_not_taken_for_an_overshoot():
+    world = outdated(1, World(switches=["launches-listed-late"]))
+    world.when(step("finish"), lambda: world.call("SetDesiredCapacity", "blue", DesiredCapacity=5))
+    world.roll()
+    assert (world.state("blue")["sizes"][1], chosen_by_aws(world)) == (5, set())
+
+
+def test_protected_instances_that_outlasted_a_size_of_zero_are_rolled(world):
+    outdated(2, world, NewInstancesProtectedFromScaleIn=True)
+    web = world.app("web", 4)
+    world.call("UpdateAutoScalingGroup", "blue", MinSize=0, DesiredCapacity=0)
+    world.roll()
+    assert (set(world.versions()), web.ready, world.record.ended_with_node) == ({"2"}, 4, [])

@@ -335,3 +335,14 @@ def test_a_weight_that_overshoots_both_maxima_does_not_stop_it():
     world.add("green", high=2, weight=3)
     world.shift()
     assert (world.ids("blue"), world.state("green")["sizes"]) == ([], (0, 2, 2))
+
+
+def test_an_instance_that_blue_is_replacing_counts_against_the_surge():
+    world, sizes = pair(5), []
+    world.sandbox.faults.fail_launches("No room.", group="blue")
+    lost = {"InstanceId": world.ids("blue")[0], "ShouldDecrementDesiredCapacity": False}
+    world.sandbox.call("TerminateInstanceInAutoScalingGroup", **lost)
+    world.settle()
+    world.sandbox.before("SuspendProcesses", lambda _: sizes.append(world.state("green")["sizes"]))
+    world.shift(surge=Amount(2))
+    assert sizes == [(2, 2, 60)]

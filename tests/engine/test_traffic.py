@@ -5,6 +5,7 @@ import pytest
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.engine.moves import leases
+from fleetkeel.sandbox import LoadBalancerController
 from tests.engine.world import Killed, change, kill, pair, step
 
 
@@ -159,3 +160,29 @@ def test_a_target_group_that_gains_the_old_nodes_during_a_rolls_canary_is_kept_t
     with pytest.raises(Paused, match=arn):
         world.roll()
     assert set(old) <= set(world.ids("blue"))
+
+
+def test_a_destroy_without_a_successor_waits_for_targets_that_are_on_their_way(world):
+    world.pair().app("web", 8)
+    arn, start = world.controller(delay=45, deregister_delay=0), world.clock.now()
+    world.add("other", 4)
+    world.retire("blue", lineage=None, drain="prod")
+    assert world.fewest_healthy(arn, start) == 4
+
+
+def test_a_node_that_is_registered_only_once_its_roll_has_begun_is_deregistered_first(world):
+    world.pair(2).app("web", 4, start_seconds=30)
+    arn = world.sandbox.target_group("late")
+    world.new_version()
+    slow = {"labels": world.labels, "deregister_delay": 100}
+    world.when(change("terminated"), lambda: LoadBalancerController(world.sandbox, arn, **slow))
+    registered = []
+    world.sandbox.before(
+        "TerminateInstanceInAutoScalingGroup",
+        lambda call: registered.extend(
+            set(call.params["InstanceIds"]) & world.sandbox.target_health(arn).keys()
+        ),
+        times=None,
+    )
+    world.roll(surge=Amount(1))
+    assert (registered, world.versions()) == ([], {"2": 2})

@@ -50,6 +50,7 @@ def node(item: Json) -> Node:
         annotations=metadata.get("annotations", {}),
         taints=tuple(t for t in taints if t.key != CORDON_TAINT and t.effect != "PreferNoSchedule"),
         allocatable={name: _thousandths(amount) for name, amount in allocatable.items()},
+        ready_since=_since(_condition(item, "Ready")),
     )
 
 
@@ -65,7 +66,6 @@ def pod(item: Json) -> Pod:
     is_unschedulable = scheduling.get("reason") == "Unschedulable" and not spec.get("nodeName")
     claims = (each.get("persistentVolumeClaim") for each in volumes)
     ready = _condition(item, "Ready")
-    changed = ready.get("lastTransitionTime")
     return Pod(
         name=metadata["name"],
         uid=metadata["uid"],
@@ -75,7 +75,7 @@ def pod(item: Json) -> Pod:
         created_at=datetime.fromisoformat(metadata["creationTimestamp"]).timestamp(),
         due_to_go_at=datetime.fromisoformat(deletion).timestamp() if deletion else None,
         ready=ready.get("status") == "True",
-        ready_since=datetime.fromisoformat(changed).timestamp() if changed else 0.0,
+        ready_since=_since(ready),
         pending=item.get("status", {}).get("phase") == "Pending",
         unschedulable=is_unschedulable,
         trouble=scheduling.get("message", "") if is_unschedulable else _waiting_reason(item),
@@ -152,6 +152,11 @@ def _workload(metadata: Json, owner: Json) -> Workload:
 def _condition(item: Json, kind: str) -> Json:
     conditions = item.get("status", {}).get("conditions") or ()
     return next((each for each in conditions if each["type"] == kind), {})
+
+
+def _since(condition: Json) -> float:
+    changed = condition.get("lastTransitionTime")
+    return datetime.fromisoformat(changed).timestamp() if changed else 0.0
 
 
 def _waiting_reason(item: Json) -> str:

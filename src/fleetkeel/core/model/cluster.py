@@ -79,6 +79,7 @@ class Node:
     taints: tuple[Taint, ...] = ()
     """Those that keep pods off, apart from the one that follows a cordon."""
     allocatable: Mapping[str, int] = field(default_factory=dict)
+    ready_since: float = 0.0
 
     @property
     def takes_pods(self) -> bool:

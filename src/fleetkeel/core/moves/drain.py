@@ -49,7 +49,7 @@ class Drain:
             return [ListAllPods()]
         if not (chosen := self.choose(move)):
             return []
-        if reopened := traffic.reopen_those_that_stay(move, chosen):
+        if reopened := _reopen_those_that_stay(move, chosen):
             return reopened
         if not move.batch or not set(move.batch) <= set(chosen):
             return _start_batch(move, chosen, selection.next_batch(move, chosen))
@@ -85,6 +85,13 @@ class Drain:
             Terminate(side.name, [each.id for each in due], self.decrement),
             Announce(move.nodes(due), "Terminating", "Drained; Fleetkeel is terminating it."),
         ]
+
+
+def _reopen_those_that_stay(move: Move, chosen: Sequence[Instance]) -> Actions:
+    """An earlier run may have begun on a node that this cut keeps."""
+    going = {each.id for each in chosen}
+    kept = (each for each in move.old if move.is_cut and each.id not in going)
+    return node_changes.patch(move.nodes(kept), node_changes.reopen)
 
 
 def _start_batch(move: Move, chosen: Sequence[Instance], batch: Sequence[Instance]) -> Actions:

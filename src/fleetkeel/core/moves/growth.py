@@ -75,7 +75,10 @@ def _ceiling(move: Move) -> int:
     """Instances that are still terminating count against the surge, as they do against a quota."""
     if (extra := surge(move)) is None:
         return move.goal
-    spent = max(0, _departing(move)) + capacity(move.source.group.leaving)
+    source = move.source.group
+    spent = max(0, _departing(move)) + capacity(source.leaving)
+    if move.destination is move.green and "Launch" not in source.suspended:
+        spent = max(spent, source.desired)  # Until it is fenced, it replaces what it has lost.
     return min(move.goal, move.goal - spent + extra)
 
 

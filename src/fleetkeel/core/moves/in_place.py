@@ -82,7 +82,7 @@ def leftover_surge(move: Move) -> list[Instance]:
     idle, even = selection.idle_instances(move), selection.emptiest_instances(move)
     if recovery.recorded_on(move.nodes(even)):
         return even
-    if _zone_gap(move, idle) <= max(1, _zone_gap(move, [])):
+    if _zone_gap(move, set(idle)) <= max(1, _zone_gap(move, ())):
         return idle
     return even if room.can_spare(move, even) else []
 
@@ -157,7 +157,8 @@ def settle_size(move: Move) -> Actions:
     """Returns to the goal where the excess is only weights' overshoot, which costs no instance."""
     group = move.blue.group
     smallest = min((each.weight for each in group.staying), default=1)
-    is_free = group.desired > move.goal and capacity(group.staying) - move.goal < smallest
+    # A size above what runs is someone's raise, whose launches AWS may have yet to list.
+    is_free = move.goal < group.desired <= capacity(group.staying) < move.goal + smallest
     return group_changes.restore_bounds(move.blue, move.goal) if is_free else []
 
 

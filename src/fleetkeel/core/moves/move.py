@@ -127,6 +127,11 @@ class Move:
         return self.blue if self.journal.back else self.green
 
     @property
+    def is_cut(self) -> bool:
+        """Whether a group gives up instances to its others: in a scale-in, or of a roll's surge."""
+        return self.journal.is_in_place and not self.destination
+
+    @property
     def goal(self) -> int:
         """The capacity that the destination must have in the end."""
         return self.journal.target + (0 if self.journal.back else self.journal.base)

@@ -56,7 +56,9 @@ def adding_up(move: Entry, green: Group, retired: Iterable[Group]) -> Entry:
 
 def in_place(group: Group, kind: Literal["roll", "scale_in"]) -> Entry:
     """Whatever an earlier roll or scale-in has left is carried on, so that it can be undone."""
-    found = journal.unfinished(group) or Entry("blue", kind, target=group.desired)
+    # Protected instances outlast a size of zero, and their pods need a canary like any others.
+    size = group.desired or int(any(each.protected for each in group.staying))
+    found = journal.unfinished(group) or Entry("blue", kind, target=size)
     return replace(found, kind=kind, step="open")
 
 

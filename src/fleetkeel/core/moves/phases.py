@@ -68,10 +68,8 @@ def _is_over_its_goal(move: Move) -> bool:
 def _has_surge_but_nothing_new(move: Move) -> bool:
     """As when the template was edited part way: the canary needs the surge that was spent."""
     staying = move.blue.group.staying
-    # Protected instances outlast a cut of the size.
-    has_surge = _is_over_its_goal(move) or any(
-        capacity(staying) - each.weight >= move.goal for each in staying
-    )
+    spare = capacity(staying) - move.goal  # Protected instances outlast a cut of the size.
+    has_surge = _is_over_its_goal(move) or any(each.weight <= spare for each in staying)
     return has_surge and all(each.id in move.seen.outdated for each in staying)
 
 

@@ -4,10 +4,11 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 
 from fleetkeel.core import durations
+from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import Pod, Workload
 from fleetkeel.core.model.group import Instance, capacity
 from fleetkeel.core.model.journal import digest
-from fleetkeel.core.moves import node_changes, room
+from fleetkeel.core.moves import room
 from fleetkeel.core.moves.actions import Actions, ListAllPods, StartTimer, Wait
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.rules import readiness
@@ -16,7 +17,7 @@ from fleetkeel.core.wording import listed
 
 # With AWS's default health check, a target turns healthy after five passes 30 seconds apart.
 HEALTH_SECONDS = 180
-_REOPENED = "nodes reopened"
+_AWAITED = "targets awaited"
 
 
 def note_targets(move: Move) -> Actions:
@@ -81,14 +82,14 @@ def await_new_targets(move: Move, batch: Sequence[Instance]) -> Actions:
             missing = [e.id for e in move.readiness.serving if e.id not in states]
             reasons += [f"Not registered in {arn}: {listed(missing)}."] if missing else []
         elif _healthy(states, batch):
-            kept = min(move.journal.targets.get(digest(arn), 0), len(others))
+            had = move.journal.targets.get(digest(arn), 0)
             # A roll that gives back its surge has no destination, but is no cut either.
-            keeps_size = bool(move.destination) or move.journal.kind == "roll"
-            keeps_size |= (
-                move.seen.now < move.memory.timers.get(_REOPENED, -math.inf) + HEALTH_SECONDS
-            )
-            needed = max(1, kept if keeps_size else 1)
-            left = len(_healthy(states, others)) if keeps_size else _others(states, going)
+            if move.destination or move.journal.kind == "roll":
+                left, possible = len(_healthy(states, others)), len(others)
+            else:
+                left = _others(states, going)
+                possible = left + len(_on_their_way(move, states, going))
+            needed = max(1, min(had, possible))
             counts.append(left)
             if left < needed:
                 reasons.append(
@@ -96,27 +97,30 @@ def await_new_targets(move: Move, batch: Sequence[Instance]) -> Actions:
                     "attached to the group, so its controller, or you, must register the new "
                     "instances there."
                 )
-    return [Wait("New targets are not healthy", reasons, progress=tuple(counts))] if reasons else []
-
-
-def reopen_those_that_stay(move: Move, chosen: Sequence[Instance]) -> Actions:
-    """An earlier run may have begun on a node that this cut keeps."""
-    if not _is_cut(move):
+    if not reasons:
         return []
-    kept = move.nodes(each for each in move.old if each not in chosen)
-    patches = node_changes.patch(kept, node_changes.reopen)
-    return [*patches, StartTimer(_REOPENED)] if patches else []
+    timer = [] if _AWAITED in move.memory.timers else [StartTimer(_AWAITED)]
+    return [*timer, Wait("New targets are not healthy", reasons, progress=tuple(counts))]
 
 
-def _is_cut(move: Move) -> bool:
-    return move.journal.is_in_place and not move.destination
+def _on_their_way(move: Move, states: Mapping[str, str], going: Collection[str]) -> list[str]:
+    """Nodes that may have only just joined or reopened. In time they count as not selected."""
+    if move.seen.now >= move.memory.timers.get(_AWAITED, math.inf) + HEALTH_SECONDS:
+        return []
+    return [
+        key
+        for key, node in (move.seen.nodes or {}).items()
+        if node.takes_pods and marks.EXCLUDED not in node.labels
+        if key not in going and states.get(key) != "healthy"
+    ]
 
 
 def await_targets_that_stay(move: Move, batch: Sequence[Instance]) -> Actions:
     """A cut, or a roll that gives back its surge, must not leave only what is not yet healthy."""
-    if not _is_cut(move):
+    if not move.is_cut:
         return []
-    others = [each for each in move.old if each not in batch]
+    going = {each.id for each in batch}
+    others = [each for each in move.old if each.id not in going]
     reasons, counts = [], []
     for attachment, states in move.seen.health.items():
         kept = min(move.goal, capacity(_healthy(states, move.old)))

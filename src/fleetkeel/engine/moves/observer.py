@@ -8,11 +8,12 @@ from fleetkeel.aws import alarms, balancers
 from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
-from fleetkeel.core.model import templates
+from fleetkeel.core.model import marks, templates
 from fleetkeel.core.model.journal import Step
 from fleetkeel.core.moves import in_place, workloads
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.move import Move, Seen
+from fleetkeel.core.moves.traffic import HEALTH_SECONDS
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import recovery
 from fleetkeel.core.rules.readiness import TargetHealth
@@ -34,11 +35,14 @@ class Observer:
         self._since = 0.0
         self._external: list[str] = []
         self._search_at = 0.0
+        self._searched_at = 0.0
+        """By the cluster's clock."""
         self._deleted: set[str] | None = None
         self._template: object = None
         self._all_old: set[str] | None = None
         self._ready_at: dict[str, float] | None = None
         self._draining_step: Step | None = None
+        self._young: set[tuple[str, bool]] = set()
 
     def use(self, cluster: Cluster | None) -> None:
         self.cluster = cluster
@@ -54,11 +58,9 @@ class Observer:
         seen = replace(seen, deleted_attachments=self._deleted_attachments(move))
         if step == "open":
             return seen
-        if step in ("empty", "trim") and step != self._draining_step:
-            # The old nodes may have been registered somewhere since the last search.
-            self._draining_step = step
-            self._search_at = self._search_at if self._search_at == math.inf else 0.0
         move = replace(move, seen=seen)
+        if step in ("empty", "trim") and self._may_have_been_registered(move, step):
+            self._search_at = self._search_at if self._search_at == math.inf else 0.0
         group = (move.destination or move.source).group
         has_remainder = move.destination or move.journal.is_in_place
         is_watched = group.ready_capacity and (has_remainder or self.cluster)
@@ -145,10 +147,23 @@ class Observer:
             self._deleted = blue.attachments.keys() - existing.keys()
         return self._deleted
 
+    def _may_have_been_registered(self, move: Move, step: Step) -> bool:
+        """Since the last search: as a drain begins, and until a young node of it is excluded."""
+        long_ago = self._searched_at - HEALTH_SECONDS
+        young = {
+            (node.name, marks.EXCLUDED in node.labels)
+            for node in move.nodes(move.batch)
+            if node.ready_since > long_ago
+        }
+        is_news = step != self._draining_step or not young <= self._young
+        self._draining_step, self._young = step, young
+        return is_news
+
     def _external_health(self, move: Move) -> TargetHealth:
         now, source, candidates = self._aws.clock.now(), move.source.group, self._external
         if now >= self._search_at:
             candidates = self._all_target_groups()
+            self._searched_at = self.cluster.api.now if self.cluster else 0.0
         candidates = [arn for arn in candidates if arn not in source.attachments]
         health = balancers.target_health(self._aws, dict.fromkeys(candidates, "elbv2"))
         old = {each.id for each in move.old}
