@@ -24,6 +24,8 @@ class Pods(Check):
     be that of its size a moment ago.
 
     Exception: a node can join just after the nodes were listed, and take pods as it shuts down.
+
+    Exception: a cut that stops with pods down leaves its note of them for the next drain.
     """
 
     name = "pods"
@@ -38,6 +40,8 @@ class Pods(Check):
         """By workload, when it last had each number of replicas."""
         self._drained: set[str] = set()
         self._listed: set[str] | None = None
+        self._kept: set[str] = set()
+        """The nodes that a stopped cut may have left its note on."""
         cluster.observers.append(self._changed)
         cluster.before_call = self._call
 
@@ -106,6 +110,8 @@ class Pods(Check):
 
     def end(self, run: Run) -> None:
         self._run = None
+        if run.rolls and run.config and run.result == "failed":
+            self._kept = set(self.account.instances(run.rolls))
         is_idle = run.plan is not None and run.plan.action == "none" and not run.destroys
         if run.result != "succeeded" or not run.empties or is_idle:
             return
@@ -120,5 +126,7 @@ class Pods(Check):
         for node in self._cluster.nodes.values():
             marks = [*node.labels.items(), *node.annotations.items(), *node.taints]
             ours = [each for each in marks if any(part.startswith(_OWN_MARKS) for part in each)]
+            if node.instance_id in self._kept:
+                ours = [each for each in ours if each[0] != "fleetkeel/draining"]
             if node.group == group.name and (ours or node.cordoned):
                 self.fail(f"{node.instance_id} is left with {ours or 'a cordon'}")

@@ -4,6 +4,7 @@ from devtools.simulation.account import ATTACHMENT, Write
 from devtools.simulation.checks.base import Check, Run
 from devtools.simulation.configs import Config
 from devtools.simulation.history import label, short
+from fleetkeel.core.values import UNKNOWN
 
 
 class Replacements(Check):
@@ -11,7 +12,8 @@ class Replacements(Check):
 
     Exception: the old group may grow just after it was read, so its size may be that of the read.
 
-    Exception: after a taint, taking out the last attachment looks like never having listed any.
+    Exception: after a taint, or if the plan did not know the list, taking out the last attachment
+    looks like never having listed any.
     """
 
     name = "replacement"
@@ -66,7 +68,8 @@ class Replacements(Check):
             self.history.count("size edited in a replacement")
             if self._peak < config.desired:
                 self.fail(f"{short(new.name)} never had its edited size of {config.desired}")
-        if run.was_tainted and not config.of(ATTACHMENT):
+        is_blind = run.was_tainted or run.plan.config["target_group_arns"] is UNKNOWN
+        if is_blind and not config.of(ATTACHMENT):
             return
         for key in sorted(before.entries.keys() - config.entries.keys() - self._touched):
             if key[0] == ATTACHMENT and not any(c.ignores_entry(key) for c in (before, config)):

@@ -137,10 +137,15 @@ class Surges(Check):
         self._note_pods()
         if write.before and write.name in self._names:
             self._base += max(write.after.desired - write.before.desired, 0)
+            if self.account.cluster and write.after.is_moving:
+                # A new template needs a new canary, though pods may hold the surge that is spent.
+                self._base += write.after.heaviest * (write.before.version != write.after.version)
 
     def departure(self, run: Run | None, departure: Departure) -> None:
         if departure.is_ours:
             self._terminated.add(departure.instance_id)
+        elif self.account.cluster and departure.group in self._names:
+            self._needed += departure.weight  # Its pods are Pending, and ask for room too.
 
     def our_write(self, run: Run, write: Write) -> None:
         if write.before and write.before.is_moving and not write.after.is_moving:

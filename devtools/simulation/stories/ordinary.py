@@ -88,7 +88,8 @@ class BlueAndGreen(Story):
         blue, green = (each.name for each in self.resources)
         if blue and green:
             rollback = self.pair == (blue, green) and self.random.random() < 0.5
-            self.pair = (blue, green)
+            if not any(group.is_moving for group in self.account.groups()):
+                self.pair = (blue, green)  # Otherwise that of the unfinished move still holds.
             self.operator.shift(blue, green, rollback=rollback)
 
     def end_moves(self) -> None:

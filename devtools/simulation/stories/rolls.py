@@ -33,8 +33,7 @@ class Rolled(Story):
     def end_moves(self) -> None:
         name = self.resources[0].name
         if (group := self.account.group(name)) and group.is_moving:
-            # A roll to a size of zero rightly stops at the pods of protected instances.
-            abandon = self.random.random() < 0.4 or '"target"' not in group.mark("journal-1")
+            abandon = self.random.random() < 0.4
             self.end_move(lambda: self.operator.roll(name, abandon=abandon, calm=True))
 
 
