@@ -346,3 +346,15 @@ def test_a_node_that_dies_in_its_drain_does_not_end_the_wait_for_its_pods(world,
     timer = world.sandbox.every(1, die_once_begun)
     world.shift(rollback=rollback)
     assert web.ready == 4
+
+
+def test_pods_that_turn_ready_between_two_batches_count_against_the_quarter(new_world):
+    world = new_world(shutdown_seconds=0).pair(1)
+    web, down = world.app("web", 8, cpu=0.1, start_seconds=3), []
+    world.call("SetDesiredCapacity", "blue", DesiredCapacity=2)
+    world.settle()
+    world.cluster.observers.append(lambda _: down.append(len(world.record.displaced["web"])))
+    world.when(step("empty"), lambda: [*map(world.cluster.delete_pod, [*web.pods.values()][:2])])
+    world.sandbox.after("TerminateInstanceInAutoScalingGroup", lambda _: world.clock.sleep(3))
+    world.shift(batch=Amount(1))
+    assert max(down) == 2

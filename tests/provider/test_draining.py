@@ -293,3 +293,15 @@ def test_a_cut_reopens_a_node_that_a_killed_run_began_on_and_that_now_stays(flee
     fleet.clock.advance(600)
     fleet.apply(desired_capacity=7)
     assert (len(cordoned), fleet.desired) == (1, 7)
+
+
+def test_an_instance_that_was_launched_just_before_the_edit_is_rolled_too(fleet, cluster):
+    fleet.sandbox.switches.turn("launches-listed-late")
+    fleet.apply(min_size=0, desired_capacity=9)
+    for name in list(cluster.workloads):
+        cluster.scale(name, 0)
+    fleet.settle_at(0)
+    fleet.sandbox.before("UpdateAutoScalingGroup", lambda _: fleet.autoscale(1))
+    fleet.apply(launch_template=version(fleet, 2))
+    fleet.clock.advance(600)
+    assert versions(fleet) == {"2": 1}

@@ -118,6 +118,10 @@ def _cordon(move: Move, chosen: Sequence[Instance]) -> Actions:
 
 
 def _empty(move: Move, *, singly: bool = False) -> Actions:
+    pods = move.seen.pods
+    if pods and pods.is_current and pods.age and move.pods_on(move.batch):
+        # Nothing has listed them on this look, and a pod that was starting may be serving by now.
+        return [ListAllPods()]
     nodes, known = move.nodes(move.batch), workloads.baselines(move)
 
     def exclude(node: Node) -> NodePatch:

@@ -10,8 +10,8 @@ from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.clock import Interrupted
 from fleetkeel.core.model import journal
-from fleetkeel.core.model.group import Group
-from fleetkeel.core.moves import checks, diagnosis, openings, phases, selection
+from fleetkeel.core.model.group import Group, capacity
+from fleetkeel.core.moves import checks, diagnosis, openings, phases, selection, tasks
 from fleetkeel.core.moves.move import Move, Side
 from fleetkeel.core.moves.options import IN_AN_APPLY, Options
 from fleetkeel.core.plan import steps
@@ -39,6 +39,10 @@ def roll(aws: Region, group: Group, step: steps.Roll, warn: Warn) -> None:
         f"{command('roll', group.name, flags=flags)} undoes the roll's temporary changes."
     )
     with _running(aws, step.request.options, step.timeout_seconds, warn, remedy) as runner:
+        if group.desired > capacity(group.staying):
+            # What was launched just before the edit is out of date too, but may not be listed yet.
+            aws.clock.sleep(tasks.LISTING_SECONDS)
+            group = observe.require(aws, Identity(group.name, group.arn), instances=True)
         plan = rolling.make(aws, step.request, [group])
         for problem in plan.warnings:
             runner.warn(problem)
