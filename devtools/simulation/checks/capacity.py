@@ -197,6 +197,9 @@ class Handovers(Check):
             # Blue must get back what the shift took, unless green has shrunk since.
             size -= self._overshoot.get(group.name, 0)
             return min(size, self._taken.get(run.destination, 0))
+        # What ran beyond the size counts only as far as the heir's maximum allows.
+        room = max((each.max_size for each in self._heirs(run, group)), default=size)
+        size = max(size - self._overshoot.get(group.name, 0), min(size, room))
         self._taken[group.name] = size
         return math.ceil(size * (100 if run.source else self._percent[group.name]) / 100)
 
