@@ -22,11 +22,10 @@ from fleetkeel.core.moves.group_changes import discovery_tags
 from fleetkeel.core.moves.move import Move, Side
 from fleetkeel.core.moves.node_changes import Change
 from fleetkeel.core.problems import Problem
+from fleetkeel.core.rules import staleness
 
 Task = Callable[[Move], Actions]
 
-# How long a launch that was under way gets to be listed, once launches have been suspended.
-LISTING_SECONDS = 15
 _LAUNCHES_STOPPED = "launches stopped"
 _MINIMUM_RAISED = "minimum raised"
 
@@ -139,7 +138,7 @@ def _await_listing(move: Move) -> Actions:
     if (since := move.memory.timers.get(_LAUNCHES_STOPPED)) is None:
         return [StartTimer(_LAUNCHES_STOPPED)]
     reason = f'Watching whether "{move.source.name}" has launches that AWS has yet to list.'
-    is_over = move.seen.now >= since + LISTING_SECONDS
+    is_over = move.seen.now >= since + staleness.LAUNCH_SECONDS
     return [] if is_over else [Wait(reasons=[reason], progress=move.seen.now)]
 
 

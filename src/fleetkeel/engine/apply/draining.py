@@ -11,13 +11,13 @@ from fleetkeel.aws.client.region import Region
 from fleetkeel.core.clock import Interrupted
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.group import Group, capacity
-from fleetkeel.core.moves import checks, diagnosis, openings, phases, selection, tasks
+from fleetkeel.core.moves import checks, diagnosis, openings, phases, selection
 from fleetkeel.core.moves.move import Move, Side
 from fleetkeel.core.moves.options import IN_AN_APPLY, Options
 from fleetkeel.core.plan import steps
 from fleetkeel.core.plan.updating import sizes_of
 from fleetkeel.core.problems import Problem, Refusal, has_errors
-from fleetkeel.core.rules import blockers
+from fleetkeel.core.rules import blockers, staleness
 from fleetkeel.core.rules.sizing import Sizes
 from fleetkeel.core.wording import command
 from fleetkeel.engine import clusters, observe
@@ -41,7 +41,7 @@ def roll(aws: Region, group: Group, step: steps.Roll, warn: Warn) -> None:
     with _running(aws, step.request.options, step.timeout_seconds, warn, remedy) as runner:
         if group.desired > capacity(group.staying):
             # What was launched just before the edit is out of date too, but may not be listed yet.
-            aws.clock.sleep(tasks.LISTING_SECONDS)
+            aws.clock.sleep(staleness.LAUNCH_SECONDS)
             group = observe.require(aws, Identity(group.name, group.arn), instances=True)
         plan = rolling.make(aws, step.request, [group])
         for problem in plan.warnings:

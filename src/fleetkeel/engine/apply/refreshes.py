@@ -14,6 +14,7 @@ from fleetkeel.core.model.declaration import RefreshRecord
 from fleetkeel.core.model.group import Refresh
 from fleetkeel.core.plan import differences, launching, refresh, steps
 from fleetkeel.core.problems import Problem, Refusal
+from fleetkeel.core.rules import staleness
 from fleetkeel.core.schema.group import ARGUMENTS
 from fleetkeel.core.schema.shapes import same
 from fleetkeel.core.values import Values
@@ -22,7 +23,6 @@ from fleetkeel.engine.apply import updates
 from fleetkeel.engine.observe import Identity
 
 START_TIMEOUT_SECONDS = 120
-LISTING_SECONDS = 10
 
 
 def check_can_start(aws: Region, name: str, step: steps.StartRefresh, ours: str | None) -> None:
@@ -120,7 +120,7 @@ def _send(aws: Region, name: str, request: dict[str, Any], before: Refresh | Non
 
     def attempt() -> str:
         # The call has no client token, and repeating it would replace every instance twice.
-        for _ in polling.ticks(aws.clock, LISTING_SECONDS) if may_have_started else ():
+        for _ in polling.ticks(aws.clock, staleness.WRITE_SECONDS) if may_have_started else ():
             newest = reads.newest_refresh(aws, name)
             if newest and newest.id != (before and before.id):
                 return newest.id

@@ -10,14 +10,14 @@ from fleetkeel.core import durations
 from fleetkeel.core.model.group import FailedLaunch, Group
 from fleetkeel.core.plan import steps
 from fleetkeel.core.problems import Problem, Refusal, warning
-from fleetkeel.core.rules import readiness
+from fleetkeel.core.rules import readiness, staleness
 from fleetkeel.core.schema.launch import LAUNCH_ARGUMENTS
 from fleetkeel.engine import observe
 from fleetkeel.engine.observe import Identity, diagnose
 
 SECONDS_BETWEEN_FAILURE_CHECKS = 5
 # A read just after our write can still show the group as it was before.
-POLLS_TO_TRUST_A_SURPRISE, SECONDS_TO_TRUST_A_SURPRISE = 3, 20
+POLLS_TO_TRUST_A_SURPRISE = 3
 
 
 def watch(aws: Region, identity: Identity, timeout_seconds: float) -> Iterator[Group]:
@@ -64,7 +64,7 @@ class CapacityWait:
 
     def run(self) -> list[Problem]:
         step, before = self._step, None
-        has_seen_our_size, trust_at = False, self._aws.clock.now() + SECONDS_TO_TRUST_A_SURPRISE
+        has_seen_our_size, trust_at = False, self._aws.clock.now() + staleness.SURPRISE_SECONDS
         for polls, group in enumerate(watch(self._aws, self._identity, step.timeout_seconds), 1):
             has_seen_our_size = has_seen_our_size or group.desired >= step.asked
             has_lasted = polls >= POLLS_TO_TRUST_A_SURPRISE and self._aws.clock.now() >= trust_at
@@ -195,7 +195,7 @@ def for_update(
     maximum = step.resize.max_size if step.resize else None
     if not old and maximum in (None, before.max_size):
         return None
-    for group in watch(aws, identity, SECONDS_TO_TRUST_A_SURPRISE):
+    for group in watch(aws, identity, staleness.SURPRISE_SECONDS):
         is_relaunched = not old or any(group.arguments.get(name) != old[name] for name in old)
         if is_relaunched and maximum in (None, group.max_size):
             break

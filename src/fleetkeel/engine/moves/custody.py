@@ -13,12 +13,8 @@ from fleetkeel.core.moves.actions import OnGroup
 from fleetkeel.core.moves.group_changes import shows
 from fleetkeel.core.moves.move import Side
 from fleetkeel.core.problems import Problem, Refusal
+from fleetkeel.core.rules import staleness
 from fleetkeel.engine.moves.leases import Leases, Outdated
-
-# For this long, a group that is missing from a reply may be only a stale read.
-MISSING_SECONDS = 20
-# A reply with fresh tags may still have older sizes. After this long, someone has changed them.
-LAG_SECONDS = 10
 
 
 class Overtaken(Refusal):
@@ -77,7 +73,8 @@ class Custody:
         awaited[type(write)] = (write, self._aws.clock.now())
 
     def _lags(self, group: Group) -> bool:
-        long_ago = self._aws.clock.now() - LAG_SECONDS
+        """A reply with fresh tags may still have older sizes."""
+        long_ago = self._aws.clock.now() - staleness.WRITE_SECONDS
         awaited = self._awaited.get(group.name, {})
         for kind, (write, written_at) in list(awaited.items()):
             if written_at <= long_ago or shows(group, write):
@@ -89,7 +86,9 @@ class Custody:
             self._missing_since.pop(known.name, None)
             return found
         now = self._aws.clock.now()
-        is_gone = now - self._missing_since.setdefault(known.name, now) >= MISSING_SECONDS
+        is_gone = (
+            now - self._missing_since.setdefault(known.name, now) >= staleness.SURPRISE_SECONDS
+        )
         raise vanished(known.name) if is_gone else Outdated
 
     def _check_journal(self, group: Group, entry: Entry) -> None:
