@@ -65,3 +65,13 @@ def test_a_raise_that_no_read_shows_yet_is_not_undone_by_the_fence():
     world.when(step("fence"), lambda: world.call("SetDesiredCapacity", "blue", DesiredCapacity=6))
     world.shift()
     assert (unnamed_departures(world, since), world.state("green")["sizes"][1]) == (set(), 6)
+
+
+def test_a_surge_holds_the_instances_that_aws_was_about_to_scale_in():
+    world = pair(4, reaction_seconds=10, shutdown_seconds=60)
+    world.call("SetDesiredCapacity", "green", DesiredCapacity=4)
+    world.call("AttachLoadBalancerTargetGroups", "green", TargetGroupARNs=[world.web])
+    world.clock.sleep(120)
+    world.call("SetDesiredCapacity", "green", DesiredCapacity=1)
+    world.shift(surge=Amount(1))
+    assert world.lowest == 4

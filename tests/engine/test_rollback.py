@@ -127,3 +127,12 @@ def test_a_killed_destroy_can_be_rolled_back_and_its_successor_keeps_its_size():
     assert world.state("blue") == before
     assert world.state("green")["sizes"] == (0, 6, 60)
     assert world.marks("green") == ["fleetkeel:lineage"]
+
+
+def test_protected_instances_that_outlasted_a_cut_of_green_are_made_up_for():
+    world = pair()
+    world.call("UpdateAutoScalingGroup", "green", NewInstancesProtectedFromScaleIn=True)
+    world.shift()
+    world.call("SetDesiredCapacity", "green", DesiredCapacity=0)
+    world.shift(rollback=True)
+    assert (world.lowest, len(world.ids("blue")), world.ids("green")) == (4, 4, [])

@@ -134,7 +134,8 @@ def _top_up(move: Move, ceiling: int) -> Actions:
     level, serving = min(move.goal, side.group.desired - beside), move.readiness.capacity
     step = move.options.step.of(move.goal)
     if surge(move) is not None:
-        level = max(level, min(ceiling, serving + step))
+        # What serves beyond the size is counted on, so AWS must not go on to scale it in.
+        level = max(level, min(ceiling, serving + step), min(move.goal, serving))
     elif level < ceiling and serving >= readiness.needed(level, move.options.min_ready_percent):
         level = min(ceiling, level + step)
     nodes = move.nodes(move.new)

@@ -73,7 +73,8 @@ def turned_round(move: Entry, blue: Group, green: Group | None, serving: int) ->
         return turned
     target = move.target
     if move.step == "done" and green:
-        target = min(target, green.desired)
+        # Protected instances outlast a cut of the size, and their work must come back too.
+        target = min(target, max(green.desired, green.ready_capacity))
     elif not move.fenced and blue.desired >= target:
         # Blue is as we found it, so a node that was broken all along must not hold this up.
         target = min(target, serving)
