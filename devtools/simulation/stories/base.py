@@ -198,8 +198,10 @@ class Story:
             operator.plan_and_apply(resource, calm=True)
         if is_excused:
             self.history.count("excused: two applies after a handover")
-        for _ in range(1 + is_excused):
+        for is_last in (False, True)[not is_excused :]:
             applied = operator.plan_and_apply(resource, calm=True)
+            if not is_last and "Maximum is too small" in operator.said:
+                continue  # The handover has kept the raised maximum from being applied.
             for _ in range(3):  # The stories' timeouts are short.
                 if not applied and (TIMED_OUT in operator.said or "Timed out" in operator.said):
                     self.history.count("excused: applied again after a timeout")
