@@ -401,3 +401,19 @@ def test_protected_instances_that_outlasted_a_size_of_zero_are_rolled(world):
     world.call("UpdateAutoScalingGroup", "blue", MinSize=0, DesiredCapacity=0)
     world.roll()
     assert (set(world.versions()), web.ready, world.record.ended_with_node) == ({"2"}, 4, [])
+
+
+def test_a_revert_waits_for_the_pods_that_the_roll_had_on_their_way(world):
+    outdated(3, world)
+    world.app("web", 6, start_seconds=200)
+    down = []
+    world.cluster.observers.append(lambda _: down.append(len(world.record.displaced["web"])))
+    dying = world.sandbox.before(
+        "*", lambda _: kill() if len(world.record.removed) == 3 else None, times=None
+    )
+    with pytest.raises(Killed):
+        world.roll(surge=Amount(1))
+    dying.cancel()
+    world.use_version("blue", 1)
+    world.roll(surge=Amount(1))
+    assert (max(down), world.versions()) == (1, {"1": 3})

@@ -138,10 +138,10 @@ def _top_up(move: Move, ceiling: int) -> Actions:
         level = max(level, min(ceiling, serving + step), min(move.goal, serving))
     elif level < ceiling and serving >= readiness.needed(level, move.options.min_ready_percent):
         level = min(ceiling, level + step)
-    nodes = move.nodes(move.new)
-    return _hold(move, side, level + beside) + node_changes.patch(
-        nodes, node_changes.shield, node_changes.reopen, node_changes.forget_baselines
-    )
+    changes = [node_changes.shield, node_changes.reopen]
+    if side is not move.source:  # A roll first waits for the pods that were taken from them.
+        changes.append(node_changes.forget_baselines)
+    return _hold(move, side, level + beside) + node_changes.patch(move.nodes(move.new), *changes)
 
 
 def _hold(move: Move, side: Side, size: int) -> Actions:

@@ -165,6 +165,7 @@ ROLL = [
     _empty(
         *_STEADY,
         *_COVER,
+        workloads.await_those_from_nodes_that_stay,
         in_place.await_checkpoint,
         Drain(selection.old_instances, decrement=True),
         await_terminations,

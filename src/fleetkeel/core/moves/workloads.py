@@ -6,7 +6,14 @@ from dataclasses import replace
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import REPLICATED_KINDS, Node, NodePatch, Pod, Workload
 from fleetkeel.core.moves import node_changes, room
-from fleetkeel.core.moves.actions import UNREADY_SECONDS, Actions, Evict, ListAllPods, Wait
+from fleetkeel.core.moves.actions import (
+    UNREADY_SECONDS,
+    Actions,
+    Evict,
+    ListAllPods,
+    StartTimer,
+    Wait,
+)
 from fleetkeel.core.moves.move import Move, Moved
 from fleetkeel.core.rules import recovery
 from fleetkeel.core.rules.recovery import Baseline, Recovery
@@ -17,6 +24,7 @@ RETRY_SECONDS = 10
 PENDING_SECONDS = 300
 # A pod that is still unready at this age is failing rather than starting.
 STARTING_SECONDS = 300
+_EARLIER_DRAIN = "earlier drain"
 
 
 def baselines(move: Move) -> dict[Workload, Baseline]:
@@ -120,6 +128,28 @@ def on_dead_nodes(move: Move) -> dict[Workload, Baseline]:
 
 def await_those_ended_with_nodes(move: Move) -> Actions:
     return await_recovery(move, recoveries(move, move.memory.ended_with_node))
+
+
+def await_those_from_nodes_that_stay(move: Move) -> Actions:
+    """An earlier run began on a node that is up to date now, as after a revert.
+
+    Only pods that may be starting are waited for: one stuck on a bad node needs this roll to go on.
+    """
+    if not (nodes := [n for n in move.nodes(move.new) if marks.DRAINING in n.annotations]):
+        return []
+    if not (move.seen.pods and move.seen.pods.is_current):
+        return [ListAllPods()]
+    if (since := move.memory.timers.get(_EARLIER_DRAIN)) is None:
+        return [StartTimer(_EARLIER_DRAIN)]
+    long_ago = move.seen.cluster_time - STARTING_SECONDS
+    reasons = [
+        recovery.explain(workload, state)
+        for workload, state in sorted(recoveries(move, recovery.recorded_on(nodes)).items())
+        if state.down and any(p.node and p.created_at > long_ago for p in state.unready)
+    ]
+    if reasons and move.seen.now < since + STARTING_SECONDS:
+        return [Wait("Pods have not come back", reasons, progress=move.seen.now)]
+    return node_changes.patch(nodes, node_changes.forget_baselines)
 
 
 def recovered(move: Move) -> dict[Workload, Moved]:
