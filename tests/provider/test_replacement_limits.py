@@ -117,3 +117,13 @@ def test_the_old_group_stays_however_little_the_create_waits(fleet, lineage, pol
     fleet.clock.advance(3600)
     assert not replace(fleet).failed
     assert (sizes(fleet.sandbox), fleet.in_service) == ({fleet.name: 12}, 12)
+
+
+def test_the_limit_holds_if_the_old_group_grows_while_the_new_one_starts(limited):
+    old, grow = limited.name, {"AutoScalingGroupName": limited.name, "DesiredCapacity": 24}
+    plan = limited.plan(name_prefix="green-", wait_for_capacity_timeout="0")
+    limited.sandbox.before(
+        "DescribeInstanceRefreshes", lambda _: limited.sandbox.call("SetDesiredCapacity", **grow)
+    )
+    outcome = limited.driver.apply_plan(plan, create_before_destroy=True)
+    assert (outcome.summaries[-1], sizes(limited.sandbox)[old]) == (OVER, 24)

@@ -17,6 +17,7 @@ from fleetkeel.core.rules.units import Unit
 from fleetkeel.engine.apply.waits import CapacityWait
 from fleetkeel.engine.observe import Identity, find
 from fleetkeel.provider.context import Context
+from fleetkeel.provider.resources.group import lookup
 from fleetkeel.provider.run import Applied, Run
 
 WAIT_SECONDS = 600
@@ -49,8 +50,8 @@ def check(context: Context, old: Group, new: NewGroup, timeout_seconds: float) -
     try:
         if new.name and new.region:
             _check_existing(context, old, new, min(timeout_seconds, WAIT_SECONDS))
-        elif problems := list(replacement.over_limit(old, new)):
-            raise Refusal(*problems)
+        else:
+            _hold_to_limit(old, new)
     except Refusal as refusal:
         kept = f"{old.name} is being replaced, and was left as it is."
         if new.name:
@@ -67,9 +68,18 @@ def _check_existing(context: Context, old: Group, new: NewGroup, timeout_seconds
     if group is None or group.deleting:
         return  # The whole resource is being destroyed.
     unit = Unit.of(group.arguments)
-    if problems := list(replacement.over_limit(old, replace(new, size=group.desired, unit=unit))):
-        raise Refusal(*problems)
+    new = replace(new, size=group.desired, unit=unit)
+    _hold_to_limit(old, new)
     is_comparable = unit == Unit.of(old.arguments)
     asked = min(group.desired, old.ready_capacity) if is_comparable else group.desired
     step = steps.AwaitCapacity(asked, timeout_seconds, new.ready_percent)
     CapacityWait(aws, Identity(group.name, group.arn), step, group.seen_at - WAIT_SECONDS).run()
+    if new.max_scale_in_percent is not None:
+        # The autoscaler may have grown the old group while we waited for the new one.
+        now = find(context.aws(lookup.region(old.arguments)), Identity(old.name, old.arn))
+        _hold_to_limit(now or old, new)
+
+
+def _hold_to_limit(old: Group, new: NewGroup) -> None:
+    if problems := list(replacement.over_limit(old, new)):
+        raise Refusal(*problems)
