@@ -417,3 +417,14 @@ def test_a_revert_waits_for_the_pods_that_the_roll_had_on_their_way(world):
     world.use_version("blue", 1)
     world.roll(surge=Amount(1))
     assert (max(down), world.versions()) == (1, {"1": 3})
+
+
+def test_an_abandon_waits_for_the_pods_that_the_roll_had_on_their_way(world):
+    outdated(3, world)
+    web = world.app("web", 6, start_seconds=200)
+    dying = world.sandbox.before("*", lambda _: world.record.removed and kill(), times=None)
+    with pytest.raises(Killed):
+        world.roll(surge=Amount(1))
+    dying.cancel()
+    world.roll(abandon=True)
+    assert (web.ready, world.node_marks()) == (6, set())

@@ -7,7 +7,7 @@ from random import Random
 from typing import ClassVar
 
 from devtools.simulation import configs
-from devtools.simulation.account import ATTACHMENT, PROCESS, Account
+from devtools.simulation.account import ATTACHMENT, Account
 from devtools.simulation.configs import Config
 from devtools.simulation.history import History
 from devtools.simulation.operator import Operator, Resource
@@ -144,7 +144,7 @@ class Story:
         """Ends any that no apply will: a command's, or a roll of a group since replaced."""
         for state, _ in self.resources[0].driver.deposed:
             group = self.account.group(state["id"])
-            if group and group.mark("shift") == "" and "Terminate" in group.names(PROCESS):
+            if group and group.mark("shift") == "":
                 self.end_move(partial(self.operator.roll, group.name, abandon=True, calm=True))
 
     def end_move(self, attempt: Callable[[], bool]) -> None:

@@ -176,7 +176,13 @@ ROLL = [
     _CLOSE,
 ]
 
-ABANDON = [Phase("open", [in_place.reopen_every_node]), _trim(_is_over_its_goal), _RELEASE, _CLOSE]
+ABANDON = [
+    Phase("open", [in_place.reopen_every_node]),
+    _trim(_is_over_its_goal),
+    Phase("trim", [workloads.await_those_from_nodes_that_stay]),
+    _RELEASE,
+    _CLOSE,
+]
 
 
 def scale_in(sizes: Sizes) -> list[Phase]:

@@ -131,11 +131,12 @@ def await_those_ended_with_nodes(move: Move) -> Actions:
 
 
 def await_those_from_nodes_that_stay(move: Move) -> Actions:
-    """An earlier run began on a node that is up to date now, as after a revert.
+    """An earlier run began on a node that now stays, after a revert or in an abandon.
 
     Only pods that may be starting are waited for: one stuck on a bad node needs this roll to go on.
     """
-    if not (nodes := [n for n in move.nodes(move.new) if marks.DRAINING in n.annotations]):
+    staying = move.nodes(move.new if move.destination else move.old)
+    if not (nodes := [each for each in staying if marks.DRAINING in each.annotations]):
         return []
     if not (move.seen.pods and move.seen.pods.is_current):
         return [ListAllPods()]
