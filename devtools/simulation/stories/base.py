@@ -144,7 +144,7 @@ class Story:
         """Ends any that no apply will: a command's, or a roll of a group since replaced."""
         for state, _ in self.resources[0].driver.deposed:
             group = self.account.group(state["id"])
-            if group and group.mark("shift") == "":
+            if group and group.mark("shift") == "" and '"destroy"' not in group.mark("journal-1"):
                 self.end_move(partial(self.operator.roll, group.name, abandon=True, calm=True))
 
     def end_move(self, attempt: Callable[[], bool]) -> None:
