@@ -136,3 +136,14 @@ def test_protected_instances_that_outlasted_a_cut_of_green_are_made_up_for():
     world.call("SetDesiredCapacity", "green", DesiredCapacity=0)
     world.shift(rollback=True)
     assert (world.lowest, len(world.ids("blue")), world.ids("green")) == (4, 4, [])
+
+
+def test_aws_does_not_rebalance_blue_before_it_has_grown_again():
+    world, suspended = pair(6), []
+    world.call("ResumeProcesses", "blue", ScalingProcesses=["AZRebalance"])
+    world.when(change("terminated"), kill)
+    with pytest.raises(Killed):
+        world.shift()
+    world.when(step("grow"), lambda: suspended.extend(world.state("blue")["suspended"]))
+    world.shift(rollback=True)
+    assert (suspended, world.state("blue")["suspended"]) == (["AZRebalance"], [])

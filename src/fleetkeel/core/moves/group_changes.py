@@ -87,8 +87,8 @@ def suspend(side: Side, processes: Iterable[str]) -> Actions:
     return [*side.record(suspended=ours), Suspend(side.name, running)]
 
 
-def resume(side: Side, only: str | None = None) -> Actions:
-    kept = [each for each in side.entry.suspended if only not in (None, each)]
+def resume(side: Side, only: str | None = None, but: str | None = None) -> Actions:
+    kept = [each for each in side.entry.suspended if only not in (None, each) or each == but]
     ours = sorted(side.group.suspended.intersection(side.entry.suspended).difference(kept))
     return [Resume(side.name, ours)] if ours else side.record(suspended=kept)
 

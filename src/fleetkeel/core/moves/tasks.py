@@ -37,7 +37,8 @@ def reopen_destination(move: Move) -> Actions:
     nodes = move.nodes(move.new)
     return (
         group_changes.restore_maximum(side)
-        or group_changes.resume(side)
+        # Its zones may be uneven until it has grown again, and AWS would end an undrained node.
+        or group_changes.resume(side, but="AZRebalance")
         or group_changes.show_to_autoscaler(side)
         or node_changes.patch(nodes, node_changes.reopen, node_changes.forget_baselines)
     )
