@@ -244,6 +244,19 @@ def test_a_surge_that_runs_pods_is_drained_before_the_canary_of_an_edited_templa
     assert (len(world.versions()), world.lowest, world.highest, web.ready) == (1, 3, 4, 12)
 
 
+def test_a_node_that_was_drained_makes_way_for_the_canary_of_an_edited_template(world):
+    web = outdated(3, world).app("web", 6, cpu=4)
+    dying = world.sandbox.before(
+        TERMINATE, lambda _: kill() if len(world.writes(TERMINATE)) == 2 else None, times=None
+    )
+    with pytest.raises(Killed):
+        world.roll(surge=Amount(1))
+    dying.cancel()
+    world.new_version()
+    world.roll(surge=Amount(1))
+    assert (world.versions(), world.lowest, world.highest, web.ready) == ({"3": 3}, 3, 4, 6)
+
+
 def test_abandoning_keeps_the_surge_until_a_reopened_node_is_a_target_again(world):
     outdated(2, world).app("pet", 2, annotations={"karpenter.sh/do-not-disrupt": "true"})
     arn, start = world.controller(delay=45, deregister_delay=1), world.clock.now()

@@ -71,8 +71,8 @@ def reopen_every_node(move: Move) -> Actions:
 
 def spent_surge(move: Move) -> list[Instance]:
     """What must go before another canary can start, unless its pods need the room."""
-    if idle := selection.idle_instances(move):
-        return idle
+    if empty := selection.empty_instances(move):
+        return empty
     emptiest = selection.emptiest_instances(move)
     return emptiest if room.can_spare(move, emptiest) else []
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.group import Instance, capacity
-from fleetkeel.core.moves import growth
+from fleetkeel.core.moves import growth, workloads
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.rules import readiness, recovery
 
@@ -36,6 +36,16 @@ def idle_instances(move: Move) -> list[Instance]:
         return not move.pods_on([each]) and not recovery.recorded_on(move.nodes([each]))
 
     return surplus(move, move.goal, is_idle)
+
+
+def empty_instances(move: Move) -> list[Instance]:
+    """What is idle, or was drained by an earlier run and has its pods ready elsewhere."""
+
+    def is_empty(each: Instance) -> bool:
+        taken = workloads.recoveries(move, recovery.recorded_on(move.nodes([each])))
+        return not move.pods_on([each]) and not any(state.down for state in taken.values())
+
+    return surplus(move, move.goal, is_empty)
 
 
 def surplus(
