@@ -246,3 +246,13 @@ def test_exclusive_removes_only_what_the_plan_showed(fleet):
     fleet.tag_by_hand("after")
     fleet.driver.apply_plan(plan)
     assert [*fleet.tags] == ["after"]
+
+
+def test_an_entry_that_a_plan_did_not_see_is_still_ours_to_remove(fleet):
+    fleet.apply(suspended_processes=["AZRebalance"])
+    fleet.by_hand("ResumeProcesses", ScalingProcesses=["AZRebalance"])
+    plan = fleet.plan(suspended_processes=[], max_size=9)
+    fleet.by_hand("SuspendProcesses", ScalingProcesses=["AZRebalance"])
+    assert not fleet.driver.apply_plan(plan).failed
+    fleet.apply()
+    assert (fleet.group["SuspendedProcesses"], fleet.is_settled()) == ([], True)

@@ -73,6 +73,7 @@ def _owned(situation: Situation, name: str, pending: Collection[str]) -> frozens
     return frozenset(
         {key for key in declared if not situation.is_entry_frozen(name, key)}
         | {key for key in before if name in pending or situation.is_entry_frozen(name, key)}
+        | ownership.left_for_later(name, situation)
     )
 
 

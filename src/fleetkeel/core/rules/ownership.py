@@ -156,6 +156,13 @@ def _to_remove(collection: str, situation: Situation, live: Entries) -> Iterator
             yield key
 
 
+def left_for_later(collection: str, situation: Situation) -> frozenset[str]:
+    """What is ours to remove, but was missing from the group as the plan saw it."""
+    if situation.is_in_scope(collection):
+        return frozenset()
+    return frozenset(_to_remove(collection, situation, live_entries(collection, situation.live)))
+
+
 def foreign(group: Group, last: Record) -> list[tuple[str, str]]:
     """(collection, key) for each entry that somebody else put on the group."""
     found: dict[tuple[tuple[str, ...], str], str] = {}
