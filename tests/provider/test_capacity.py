@@ -235,3 +235,19 @@ def test_a_throttled_cut_is_checked_again_before_each_attempt(fleet):
     fleet.sandbox.at(1, lambda: fleet.autoscale(100))
     assert "The fleet has grown since the plan" in fleet.try_apply(max_size=20).summaries
     assert fleet.desired == 100
+
+
+def test_a_saved_cut_is_held_to_its_plan_even_if_the_last_apply_could_not_read_the_group(fleet):
+    fleet.apply(desired_capacity=4, max_size=40)
+    denials = []
+    fleet.sandbox.after(
+        "UpdateAutoScalingGroup",
+        lambda _: denials.append(fleet.faults.deny("DescribeAutoScalingGroups")),
+    )
+    outcome = fleet.driver.apply(fleet.edit(default_cooldown=7))
+    assert "The group could not be read back" in outcome.summaries
+    denials[0].cancel()
+    plan = fleet.driver.plan(fleet.edit(desired_capacity=3), refresh=False)
+    fleet.settle_at(30)
+    outcome = fleet.driver.apply_plan(plan)
+    assert (outcome.summaries, fleet.desired) == (["The fleet has grown since the plan"], 30)

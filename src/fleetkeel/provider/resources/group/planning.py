@@ -70,6 +70,7 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
     wanted = declare(config, context.defaults)
     if not wanted.arguments["region"]:
         context.check_region(prior["id"], lookup.region(prior))
+    was_seen = stored.seen is not None
     seen = stored.seen or lookup.require(context, prior, stored.record, wanted)
     stored = replace(stored, seen=seen)
     if lookup.interest(stored.record, wanted).hooks:
@@ -91,7 +92,10 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
         problems += map(forecast.in_place_only, drained) if change.rolls else drained
     cut = 0
     if isinstance(change.resize, Resize) and not wanted.policy.unknown:
-        cut = max(0, situation.live.desired - change.sizes_after.desired)
+        live = situation.live.desired
+        # Terraform plans again as it applies, so a read of our own may be newer than what it showed.
+        shown = live if was_seen else min(live, prior["live_capacity"] or 0)
+        cut = max(0, shown - change.sizes_after.desired)
     log.info("%s: plan changes %s", prior["id"], " ".join(sorted(change.scope)) or "nothing")
     planned = proposal.for_update(prior, change, config)
     removals = {name: entries.remove for name, entries in change.entries.items()}
