@@ -2,6 +2,7 @@
 
 import pytest
 
+from devtools.modelled_cluster import NodeSpec
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.engine.moves import leases
@@ -186,3 +187,15 @@ def test_a_node_that_is_registered_only_once_its_roll_has_begun_is_deregistered_
     )
     world.roll(surge=Amount(1))
     assert (registered, world.versions()) == ([], {"2": 2})
+
+
+def test_a_local_pod_that_was_brought_back_does_not_stall_the_next_run(new_world):
+    world = new_world(health_check_seconds=30)
+    arn = world.pair(green=NodeSpec(runs_pods=False)).controller()
+    ingress = world.app("ingress", 3, one_per_node=True)
+    world.sandbox.healthy_while(arn, lambda each: world.runs(each, ingress))
+    world.clock.sleep(120)
+    for _ in range(2):
+        with pytest.raises(Paused, match="Pods have not come back"):
+            world.shift(batch=Amount(4))
+        world.clock.sleep(10)

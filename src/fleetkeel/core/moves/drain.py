@@ -126,7 +126,7 @@ def _empty(move: Move, *, singly: bool = False) -> Actions:
 
     def exclude(node: Node) -> NodePatch:
         """Deregistration takes minutes, so it begins with the drain wherever it may."""
-        is_needed = singly or traffic.serves_local_traffic(move, node.instance_id)
+        is_needed = singly or traffic.serves_local_traffic(move, node)
         return NodePatch(node) if is_needed else node_changes.exclude_from_load_balancers(node)
 
     marking = node_changes.patch(nodes, partial(workloads.note_baselines, move, known), exclude)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from fleetkeel.core import durations
 from fleetkeel.core.model import marks
-from fleetkeel.core.model.cluster import Pod, Workload
+from fleetkeel.core.model.cluster import Node, Pod, Workload
 from fleetkeel.core.model.group import Instance, capacity
 from fleetkeel.core.model.journal import digest
 from fleetkeel.core.moves import room
@@ -155,10 +155,14 @@ def await_deregistration(move: Move) -> Actions:
     return [Wait("Targets have not gone", reasons, progress=reasons)] if reasons else []
 
 
-def serves_local_traffic(move: Move, instance_id: str) -> bool:
+def serves_local_traffic(move: Move, node: Node) -> bool:
     """Such a node must stay in its load balancers until its pods have moved."""
     local = (s for arn, s in _all_health(move).items() if move.has_local_health(arn))
-    return any(states.get(instance_id) == "healthy" for states in local)
+    pods = move.seen.pods.movable_on(node) if move.seen.pods else ()
+    # A pod that has only just started counts: the drain may wait for its node to turn healthy.
+    return any(states.get(node.instance_id) == "healthy" for states in local) or any(
+        not pod.is_stopping and decides_health(move, pod.workload) for pod in pods
+    )
 
 
 def decides_health(move: Move, workload: Workload) -> bool:
