@@ -75,3 +75,11 @@ def test_a_surge_holds_the_instances_that_aws_was_about_to_scale_in():
     world.call("SetDesiredCapacity", "green", DesiredCapacity=1)
     world.shift(surge=Amount(1))
     assert world.lowest == 4
+
+
+def test_green_is_not_given_a_target_group_that_blue_is_leaving():
+    world = pair(switches=["removing-attachments-listed"])
+    world.call("DetachLoadBalancerTargetGroups", "blue", TargetGroupARNs=[world.web])
+    assert world.state("blue")["attached"] == [world.web]
+    world.shift()
+    assert world.state("green")["attached"] == []

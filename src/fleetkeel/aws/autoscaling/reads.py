@@ -13,6 +13,8 @@ from fleetkeel.core.model.group import FailedLaunch, Group, Refresh
 from fleetkeel.core.schema.group import HOOKS
 from fleetkeel.core.values import Values
 
+DETACHED = ("Removing", "Removed")
+
 
 def hooks(aws: Region, name: str) -> list[Values]:
     reply = aws.autoscaling.describe_lifecycle_hooks(AutoScalingGroupName=name)

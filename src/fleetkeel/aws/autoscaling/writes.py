@@ -125,7 +125,7 @@ def detach(aws: Region, group: Group, identifiers: Iterable[str]) -> None:
             raise
         # One that is already detached, by someone else or by a lost reply, fails its whole batch.
         states = reads.attachment_states(aws, group.name)
-        left = [each for each in attached if states.get(each) not in (None, "Removing", "Removed")]
+        left = [each for each in attached if states.get(each) not in (None, *reads.DETACHED)]
         if left == attached:
             raise
         detach(aws, group, left)

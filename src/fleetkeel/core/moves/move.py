@@ -43,7 +43,8 @@ class Seen:
     """Of the attachments of the destination, or of the source if there is none."""
     external_health: TargetHealth = field(default_factory=dict)
     """Of target groups that have the source's instances without being attached to it."""
-    deleted_attachments: Collection[str] = ()
+    former_attachments: Collection[str] = ()
+    """Those that blue lists though they have been deleted or detached."""
     failures: Sequence[FailedLaunch] = ()
     """The destination's, read only while it has no new instance."""
     alarms: Sequence[str] = ()

@@ -46,7 +46,7 @@ def reopen_destination(move: Move) -> Actions:
 
 def share_attachments(move: Move) -> Actions:
     green, wanted = move.green, move.blue.group.attachments
-    needless = {*green.group.attachments, *move.seen.deleted_attachments} if green else wanted
+    needless = {*green.group.attachments, *move.seen.former_attachments} if green else wanted
     if not green or not (keys := [each for each in wanted if each not in needless]):
         return []
     given = sorted({*move.journal.attached, *map(digest, keys)})

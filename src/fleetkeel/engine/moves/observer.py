@@ -55,7 +55,7 @@ class Observer:
             return seen
         if move.journal.kind == "roll":
             seen = replace(seen, outdated=self.outdated(move), warming=self._warming(move))
-        seen = replace(seen, deleted_attachments=self._deleted_attachments(move))
+        seen = replace(seen, former_attachments=self._former_attachments(move))
         if step == "open":
             return seen
         move = replace(move, seen=seen)
@@ -134,6 +134,15 @@ class Observer:
         first_seen = -math.inf if self._ready_at is None else now
         known = self._ready_at = {e: (self._ready_at or {}).get(e, first_seen) for e in ready}
         return frozenset(each for each in ready if now < known[each] + move.options.warmup_seconds)
+
+    def _former_attachments(self, move: Move) -> set[str]:
+        """Blue may also still list one that someone has detached."""
+        deleted, blue = self._deleted_attachments(move), move.blue.group
+        if not move.green or move.journal.kind != "shift" or move.journal.back:
+            return deleted
+        unshared = blue.attachments.keys() - move.green.group.attachments.keys() - deleted
+        states = reads.attachment_states(self._aws, blue.name) if unshared else {}
+        return deleted | {each for each in unshared if states.get(each) in reads.DETACHED}
 
     def _deleted_attachments(self, move: Move) -> set[str]:
         """A group goes on listing a target group that has been deleted."""
