@@ -265,7 +265,7 @@ def test_a_destroy_after_a_killed_cut_says_how_to_give_the_cut_up(fleet, cluster
     with pytest.raises(Killed):
         fleet.apply(desired_capacity=4)
     text = fleet.driver.destroy().text
-    assert ("--abandon" in text, "Resume it first" in text) == (True, False)
+    assert ("--abandon" in text, "Resume it first" in text, "again" in text) == (True, False, False)
 
 
 def test_a_cut_waits_rather_than_leave_only_unhealthy_targets(fleet, cluster):

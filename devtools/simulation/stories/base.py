@@ -141,9 +141,11 @@ class Story:
             self.tenants.calm_down()
 
     def end_moves(self) -> None:
-        """Ends any that no apply will: a command's, or a roll of a group since replaced."""
-        for state, _ in self.resources[0].driver.deposed:
-            group = self.account.group(state["id"])
+        """Ends any that no apply will: a command's, or one in a group that is to be replaced."""
+        resource = self.resources[0]
+        replaced = [state["id"] for state, _ in resource.driver.deposed]
+        for name in [*replaced, *[resource.name] * resource.driver.tainted]:
+            group = self.account.group(name)
             if group and group.mark("shift") == "" and '"destroy"' not in group.mark("journal-1"):
                 self.end_move(partial(self.operator.roll, group.name, abandon=True, calm=True))
 

@@ -125,6 +125,15 @@ def in_another_move(group: Group, entry: Entry) -> Problem:
     return Problem("Another move is unfinished", detail)
 
 
+def moving_at_destroy(group: Group, entry: Entry) -> Problem:
+    """No apply finishes the scale-in of a group that it destroys."""
+    if entry.kind != "scale_in":
+        return in_another_move(group, entry)
+    abandon = command("roll", group.name, flags="--abandon")
+    detail = f'"{group.name}" has an unfinished scale-in. Run {abandon} to give it up.'
+    return Problem("Another move is unfinished", detail)
+
+
 def needs_its_cluster(entry: Entry, cluster: str | None) -> list[Problem]:
     detail = "This move began with Kubernetes, and has marked nodes. Drop --no-kubernetes."
     return (

@@ -40,7 +40,7 @@ def obstacles(
     # What a roll has suspended is not for the user to resume by hand.
     found = list(_blockers(last, journal.undone(group) if entry else group, running))
     if entry:
-        found.append(checks.in_another_move(group, entry).detail)
+        found.append(checks.moving_at_destroy(group, entry).detail)
     listed = "\n".join(f"- {blocker}" for blocker in found)
     detail = f"Nothing is done to {group.name}, because:\n{listed}"
     return [Problem("The group cannot be destroyed", detail)] if found else []

@@ -91,7 +91,7 @@ def new_member(wanted: Declaration, old: Group) -> Iterator[Problem]:
             return
         yield from _sizes(wanted, old)
     if (entry := journal.unfinished(old)) and entry.kind != "destroy":
-        detail = f"{checks.in_another_move(old, entry).detail} Until then it cannot be destroyed."
+        detail = f"{checks.moving_at_destroy(old, entry).detail} Until then it cannot be destroyed."
         yield warning(f"{old.name} cannot hand over yet", detail)
     where = membership.drain_for_predecessors(old) or drain(wanted.policy)
     is_certain = where or membership.read(old)

@@ -250,7 +250,7 @@ class _Handover:
 
 def _not_in_another_move(group: Group) -> Group:
     if (entry := journal.unfinished(group)) and entry.kind != "destroy":
-        raise Refusal(checks.in_another_move(group, entry))
+        raise Refusal(checks.moving_at_destroy(group, entry))
     return group
 
 

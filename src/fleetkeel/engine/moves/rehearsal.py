@@ -33,7 +33,7 @@ def of_destroy(
     if not hands_over:
         return problems
     if (entry := journal.unfinished(group)) and entry.kind != "destroy":
-        return [*problems, checks.in_another_move(group, entry)]
+        return [*problems, checks.moving_at_destroy(group, entry)]
     if not group.staying:
         return problems
     problems = problems or succession.against_handing_over(group)
