@@ -93,7 +93,7 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
     cut = 0
     if isinstance(change.resize, Resize) and not wanted.policy.unknown:
         live = situation.live.desired
-        # Terraform plans again as it applies, so a read of our own may be newer than what it showed.
+        # Terraform plans again as it applies, so our own read may be newer than what it showed.
         shown = live if was_seen else min(live, prior["live_capacity"] or 0)
         cut = max(0, shown - change.sizes_after.desired)
     log.info("%s: plan changes %s", prior["id"], " ".join(sorted(change.scope)) or "nothing")
