@@ -166,9 +166,8 @@ class Story:
         name = resource.name.partition("-")[0] + "-" if resource.name else config.name
         resource.config = replace(config, name=name)
         self._apply_calmly(resource)
-        if (roomier := self._with_room_for_pods(resource.config)) != resource.config:
-            resource.config = roomier  # Its roll has brought the first of some smaller nodes.
-            self._apply_calmly(resource)
+        if self._with_room_for_pods(resource.config) != resource.config:
+            self._apply_calmly(resource)  # Its roll has brought the first of some smaller nodes.
         self.check()
         group = self.account.group(resource.name)
         require(group and len(resource.states) == 1, "convergence", "there is not just one group")
@@ -201,6 +200,7 @@ class Story:
         if is_excused:
             self.history.count("excused: two applies after a handover")
         for is_last in (False, True)[not is_excused :]:
+            resource.config = self._with_room_for_pods(resource.config)
             applied = operator.plan_and_apply(resource, calm=True)
             if not is_last and "Maximum is too small" in operator.said:
                 continue  # The handover has kept the raised maximum from being applied.
