@@ -103,7 +103,7 @@ class Checker:
         if is_ours and call.action == "ResumeProcesses":
             lost_a_race = any(
                 call.time - each.call.time
-                <= 2 * STALE_SECONDS * (each.after.desired > each.before.desired)
+                <= STALE_SECONDS * (2 if each.after.desired > each.before.desired else 1)
                 for each in self._account.resizes
                 if each.name == event.group
             )
