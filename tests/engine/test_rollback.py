@@ -3,6 +3,7 @@ import pytest
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.core.problems import Refusal
+from fleetkeel.engine.moves import leases
 from tests.engine.world import Killed, change, kill, pair, step
 
 
@@ -147,3 +148,19 @@ def test_aws_does_not_rebalance_blue_before_it_has_grown_again():
     world.when(step("grow"), lambda: suspended.extend(world.state("blue")["suspended"]))
     world.shift(rollback=True)
     assert (suspended, world.state("blue")["suspended"]) == (["AZRebalance"], [])
+
+
+def test_a_dead_runners_lease_on_green_alone_neither_costs_blues_nor_stalls_it(world):
+    web = world.pair().app("web", 8)
+    with pytest.raises(Paused, match="Canary is ready"):
+        world.shift(until_canary=True)
+    world.tag("green", {f"{leases.KEY}dead": f"1@{world.clock.now():.0f}"})
+    ages = []
+
+    def note_age():
+        held = (value for key, value in world.tags("blue").items() if key.startswith(leases.KEY))
+        ages.extend(world.clock.now() - leases.last_renewal(each) for each in held)
+
+    world.sandbox.every(1, note_age)
+    world.shift(rollback=True)
+    assert (world.ids("green"), web.ready, max(ages) < leases.LAPSE_SECONDS) == ([], 8, True)

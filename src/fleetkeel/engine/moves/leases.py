@@ -70,6 +70,7 @@ class Leases:
 
     def take(self, group: Group) -> Group | Rival:
         """One attempt. Returns the group as it is once we hold it, or who is in the way."""
+        self._renew_due()  # Watching a rival takes longer than our other leases last.
         if rival := self._rival(group):
             return rival
         name = group.name

@@ -65,6 +65,7 @@ def _perform(runner: Runner, plan: Plan) -> Outcome:
 
 
 def _turn_round(runner: Runner, plan: Plan) -> None:
+    runner.custody.look()  # Only a look takes a lapsed lease up again.
     blue, cluster = runner.move.blue, plan.cluster
     health = balancers.target_health(runner.aws, blue.group.attachments)
     serving = readiness.assess(blue.group, health, cluster.nodes() if cluster else None).capacity
