@@ -1,7 +1,7 @@
 """A replacement keeps the limits and the edits of its change, by whichever route it comes."""
 
 from devtools.simulation.account import ATTACHMENT, Write
-from devtools.simulation.checks.base import Check, Run
+from devtools.simulation.checks.base import Check, Run, Sight
 from devtools.simulation.configs import Config
 from devtools.simulation.history import label, short
 from fleetkeel.core.values import UNKNOWN
@@ -27,6 +27,8 @@ class Replacements(Check):
         is_replaced = run.kind == "apply" and run.plan.action == "replace"
         self._old = run.plan.prior["id"] if is_replaced else None
         self._peak, self._is_judged, self._touched = 0, False, set()
+        self._deciding_sight: Sight | None = None
+        """The read before the mark with which its emptying begins."""
 
     def their_write(self, run: Run | None, write: Write) -> None:
         if run:
@@ -37,6 +39,8 @@ class Replacements(Check):
             self._peak = max(self._peak, write.after.desired)
         elif write.name == self._old and write.after.desired < write.before.desired:
             self._judge_limit(run, write)
+        elif write.name == self._old and write.after.mark("emptied"):
+            self._deciding_sight = run.sights.get(write.name)
 
     def _judge_limit(self, run: Run, write: Write) -> None:
         config, was_judged, self._is_judged = run.config, self._is_judged, True
@@ -45,7 +49,7 @@ class Replacements(Check):
         if was_judged or limit is None or "lineage" in config.policy or not was_established:
             return
         self.history.count("limit judged in a replacement")
-        sight = run.sights.get(write.name)
+        sight = self._deciding_sight or run.sights.get(write.name)
         live = min(write.before.desired, sight.desired) if sight else write.before.desired
         new = (group.desired for group in map(self.account.group, run.created) if group)
         size = max(config.desired or 0, config.min_size, *new)
