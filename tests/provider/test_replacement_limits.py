@@ -127,3 +127,15 @@ def test_the_limit_holds_if_the_old_group_grows_while_the_new_one_starts(limited
     )
     outcome = limited.driver.apply_plan(plan, create_before_destroy=True)
     assert (outcome.summaries[-1], sizes(limited.sandbox)[old]) == (OVER, 24)
+
+
+@pytest.mark.parametrize("creates_first", [True, False])
+def test_the_limit_holds_if_the_old_group_grows_while_its_warm_pool_goes(limited, creates_first):
+    limited.apply(warm_pool=[{"min_size": 1}])
+    old, grow = limited.name, {"AutoScalingGroupName": limited.name, "DesiredCapacity": 24}
+    plan = limited.plan(name_prefix="green-")
+    limited.sandbox.after(
+        "DeleteWarmPool", lambda _: limited.sandbox.call("SetDesiredCapacity", **grow)
+    )
+    outcome = limited.driver.apply_plan(plan, create_before_destroy=creates_first)
+    assert (outcome.summaries[-1:], sizes(limited.sandbox).get(old)) == ([OVER], 24)

@@ -55,11 +55,17 @@ def _destroy(
     context: Context, aws: Region, group: Group, last: Record, new: NewGroup | None
 ) -> list[Problem]:
     timeout = destruction.timeout_seconds(last)
-    executor = Executor(
-        aws, Identity(group.name, group.arn), group, deadline=context.clock.now() + timeout
-    )
+    identity = Identity(group.name, group.arn)
+    executor = Executor(aws, identity, group, deadline=context.clock.now() + timeout)
     warnings = [] if group.deleting else _prepare(context, aws, group, last, new)
-    executor.run(destruction.plan(last, group, timeout))
+    plan = destruction.plan(last, group, timeout)
+    first = [step for step in plan if isinstance(step, steps.DeleteWarmPool)]
+    executor.run(first)
+    is_limited = new and new.max_scale_in_percent is not None and _answers_to_replacement(last)
+    # Ending a refresh or a warm pool takes minutes, in which the autoscaler may grow the group.
+    if new and is_limited and (now := observe.find(aws, identity, instances=True)):
+        replacing.check(context, now, new, timeout)
+    executor.run(plan[len(first) :])
     return warnings
 
 
@@ -74,7 +80,7 @@ def _prepare(
     destruction.check(last, group, running, during_move=hands_over or is_teardown())
     if not is_forced:
         removal.check_may_delete(aws, group)
-    if new and not (policy.lineage or is_teardown()):
+    if new and _answers_to_replacement(last):
         replacing.check(context, group, new, timeout)
     warnings = []
     if hands_over:
@@ -94,6 +100,11 @@ def _prepare(
     if running:
         refreshes.cancel(aws, group.name, steps.CancelRefresh(running.id, timeout))
     return warnings
+
+
+def _answers_to_replacement(last: Record) -> bool:
+    """A lineage's handover has limits of its own."""
+    return not (last.policy.lineage or is_teardown())
 
 
 def _note_sizes(aws: Region, group: Group) -> None:

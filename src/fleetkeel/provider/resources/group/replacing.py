@@ -45,7 +45,7 @@ def new_group(run: Run, old: Group, last: Record, stored: NewGroup | None) -> Ne
 
 
 def check(context: Context, old: Group, new: NewGroup, timeout_seconds: float) -> None:
-    if not old.ready_capacity or old.is_starting:
+    if not old.ready_capacity or old.is_starting or old.deleting:
         return
     try:
         if new.name and new.region:
@@ -53,7 +53,7 @@ def check(context: Context, old: Group, new: NewGroup, timeout_seconds: float) -
         else:
             _hold_to_limit(old, new)
     except Refusal as refusal:
-        kept = f"{old.name} is being replaced, and was left as it is."
+        kept = f"{old.name} is being replaced, and its capacity was left as it is."
         if new.name:
             kept += (
                 f" Each apply tries again, so bring {new.name} to size or change its policy, or "
