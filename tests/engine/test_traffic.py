@@ -199,3 +199,15 @@ def test_a_local_pod_that_was_brought_back_does_not_stall_the_next_run(new_world
         with pytest.raises(Paused, match="Pods have not come back"):
             world.shift(batch=Amount(4))
         world.clock.sleep(10)
+
+
+def test_old_nodes_that_become_targets_during_a_move_are_owed_for_too(world):
+    world.pair(2).app("web", 4)
+    arn = world.controller(delay=45, deregister_delay=1)
+    with pytest.raises(Paused, match="Canary is ready"):
+        world.shift(until_canary=True)
+    world.call("SetDesiredCapacity", "blue", DesiredCapacity=4)
+    world.clock.sleep(300)
+    start = world.clock.now()
+    world.shift(surge=Amount(1))
+    assert world.fewest_healthy(arn, start) == 4

@@ -27,7 +27,9 @@ def note_targets(move: Move) -> Actions:
         # New instances count only as far as they were there for other work before.
         before = len(move.new) if move.destination is move.source else move.journal.base
         count = len(_healthy(states, move.old)) + min(before, len(_healthy(states, move.new)))
-        targets.setdefault(digest(arn), count)
+        # Old instances that were still starting at the first look are owed for too.
+        least = len(_healthy(states, move.old)) if move.destination else 0
+        targets[digest(arn)] = max(targets.get(digest(arn), count), least)
     return move.blue.record(targets=targets) or _note_local_health(move) or _unlearn(move)
 
 
