@@ -149,6 +149,8 @@ class Handovers(Check):
 
     Exception: an instance can die just after it was seen. So the other group's capacity may also be
     taken from the run's last read of it.
+
+    Exception: a stale read may hide that someone has just grown an empty group.
     """
 
     name = "handover"
@@ -180,7 +182,10 @@ class Handovers(Check):
             and after.ready - after.desired < after.heaviest
         ):
             return  # A size that its weights overshoot costs no instance.
-        if name not in (run.source, *run.destroys):
+        sight = run.sights.get(name)
+        if name in run.destroys and sight and not sight.desired and self.just_resized(name):
+            self.history.count("excused: an empty group grew since the last read")
+        elif name not in (run.source, *run.destroys):
             self.fail(f"{short(name)} lost capacity, and this {run.kind} was not to empty it")
         elif run.source or before.mark("lineage"):
             self.history.count(f"{'lineage' if run.destroys else run.kind} takes instances")
