@@ -73,6 +73,11 @@ def _has_surge_but_nothing_new(move: Move) -> bool:
     return has_surge and all(each.id in move.seen.outdated for each in staying)
 
 
+def _cover_the_rest(move: Move) -> Actions:
+    """Instances that are no nodes all go in one write, so the look just before it must agree."""
+    return keep_covered(move) if move.blue.group.desired and move.old else []
+
+
 def _canary(*first: Task) -> Phase:
     checked = [note_targets, await_alarms, launch_canary, check_fit, stop_at_canary]
     return Phase("canary", [*first, *checked], on_stop=_REOPEN)
@@ -147,7 +152,7 @@ HANDOVER = [
         traffic.await_targets_of_successor,
         workloads.await_those_ended_with_nodes,
     ),
-    _RETIRE,
+    Phase("finish", [_cover_the_rest, *_RETIRE.tasks]),
     _CLOSE_RETIRED,
 ]
 HANDOVER_OF_NOTHING = [Phase("finish", [tasks.stop_if_refilled, *_RETIRE.tasks]), _CLOSE_RETIRED]
