@@ -75,6 +75,13 @@ class Outsiders:
             if group.max_size and "Launch" not in group.names(PROCESS):
                 self._call("UpdateAutoScalingGroup", group.name, MaxSize=configs.AMPLE_MAXIMUM)
 
+    def take_back_cuts(self) -> None:
+        """An unfinished scale-in holds back others' cuts too, and refuses one that strands pods."""
+        for group in self._account.groups():
+            size = min(group.max_size, group.started, self._account.capacity_for_pods())
+            if group.is_moving and "Terminate" in group.names(PROCESS) and group.desired < size:
+                self._call("SetDesiredCapacity", group.name, DesiredCapacity=size)
+
     def outage(self) -> None:
         for group in self._account.groups():
             with suppress(ClientError):

@@ -132,6 +132,8 @@ class Story:
         self.operator.troubles.stop()
         self.outsiders.stop()
         self.settle()
+        if self.tenants:
+            self.outsiders.take_back_cuts()
         self.outsiders.cancel_stuck_refreshes()
 
     def settle(self) -> None:
