@@ -101,19 +101,22 @@ class Repeats(Check):
 class Convergence(Check):
     """The group has what is declared, and nothing of a create or a move is left on it.
 
-    Exceptions: a killed apply forgets the refresh that it owed, so old instances may remain. And a
-    lease that its runner could not delete stays, expired, until the next move.
+    Exceptions: a killed apply forgets the refresh that it owed, so old instances may remain, and so
+    does a tainted group that could not be destroyed. And a lease that its runner could not delete
+    stays, expired, until the next move.
     """
 
     name = "convergence"
 
     def __init__(self, *arguments) -> None:
         super().__init__(*arguments)
-        self._killed: set[str] = set()
+        self._forgetful: set[str] = set()
 
     def end(self, run: Run) -> None:
         if run.result == "killed":
-            self._killed.update(run.applies_to)
+            self._forgetful.update(run.applies_to)
+        if run.drops_private_state and run.result == "failed":
+            self._forgetful.update(run.destroys)
         if run.source and run.result == "succeeded":
             self._check_move_is_over(run)
 
@@ -134,7 +137,7 @@ class Convergence(Check):
             wanted |= {"min_size": config.min_size, "max_size": config.max_size}
             if not config.shares_size and config.desired is not None:
                 wanted["desired"] = config.desired
-        if config.refreshes and group.name not in self._killed:
+        if config.refreshes and group.name not in self._forgetful:
             wanted["instance_versions"] = (config.version,) * len(group.instance_versions)
         name = short(group.name)
         for what, value in wanted.items():
