@@ -35,7 +35,9 @@ class Rolls(Check):
         if not (group := self.account.group(run.rolls)):
             return
         if not (group.is_moving and group.name in self._rolls):
-            instances = frozenset(self._staying(group.name))
+            # Exception: --all cannot know of a launch that AWS has yet to list.
+            found = self.account.instances(group.name).values()
+            instances = frozenset(each.id for each in found if each.counted and each.listed)
             self._rolls[group.name] = _Roll(group, group.serving, instances)
         if config := run.config:
             roll = self._rolls[group.name]
