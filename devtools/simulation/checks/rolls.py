@@ -189,4 +189,5 @@ class Surges(Check):
         if any(each.zonal_volumes for each in cluster.workloads.values()):
             # AWS chooses the zone, so it may take a launch in each to get one in the right one.
             heaviest = max((each.heaviest for each in self.account.groups()), default=1)
-            self._needed = max(self._needed, self._base + heaviest * len(self.account.subnets))
+            in_each = max(heaviest, self.account.capacity_for_one_node())
+            self._needed = max(self._needed, self._base + in_each * len(self.account.subnets))
