@@ -164,3 +164,17 @@ def test_a_dead_runners_lease_on_green_alone_neither_costs_blues_nor_stalls_it(w
     world.sandbox.every(1, note_age)
     world.shift(rollback=True)
     assert (world.ids("green"), web.ready, max(ages) < leases.LAPSE_SECONDS) == ([], 8, True)
+
+
+def test_it_does_not_succeed_while_blue_is_short_of_what_it_lost_as_green_left():
+    world = pair(2, boot=60, shutdown_seconds=2, drain_seconds=1)
+    world.shift()
+
+    def lose_blue(_):
+        for each in world.ids("blue"):
+            ending = {"InstanceId": each, "ShouldDecrementDesiredCapacity": False}
+            world.sandbox.call("TerminateInstanceInAutoScalingGroup", **ending)
+
+    world.sandbox.after("TerminateInstanceInAutoScalingGroup", lose_blue)
+    world.shift(rollback=True, batch=Amount(2))
+    assert (world.in_service["blue"], world.ids("green")) == (2, [])

@@ -137,6 +137,8 @@ ROLLBACK = [
         await_terminations,
         applies=_green_has_grown,
     ),
+    # Blue may have lost instances while the last of green's left.
+    Phase("empty", [keep_covered]),
     Phase("finish", [tasks.take_back_what_was_shared]),
     Phase("finish", [tasks.return_green_to_its_size, tasks.release_green, tasks.release_blue]),
     Phase("done", [tasks.close_green, tasks.close_blue_restored]),
