@@ -141,6 +141,7 @@ class Traffic(Check):
     def departure(self, run: Run | None, departure: Departure) -> None:
         instance_id = departure.instance_id
         if not (departure.is_ours and departure.group in run.empties):
+            self._vacated.discard(instance_id)  # If it was healthy again, they have taken that.
             return
         self._taken.add(instance_id)
         for arn, service in self.account.services.items():
