@@ -305,3 +305,17 @@ def test_an_instance_that_was_launched_just_before_the_edit_is_rolled_too(fleet,
     fleet.apply(launch_template=version(fleet, 2))
     fleet.clock.advance(600)
     assert versions(fleet) == {"2": 1}
+
+
+def test_a_cut_takes_starting_instances_before_those_that_are_about_to_join(fleet, cluster):
+    fleet.apply(max_size=20)
+    cluster.node_spec = lambda event: None
+    fleet.settle_at(12)
+    hook = {
+        "LifecycleHookName": "boot",
+        "LifecycleTransition": "autoscaling:EC2_INSTANCE_LAUNCHING",
+    }
+    fleet.by_hand("PutLifecycleHook", **hook)
+    fleet.settle_at(15)
+    fleet.apply(max_size=12)
+    assert (fleet.desired, fleet.in_service) == (12, 12)

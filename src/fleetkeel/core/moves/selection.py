@@ -71,8 +71,8 @@ def surplus(
     return chosen
 
 
-def _rank(move: Move, each: Instance) -> tuple[bool, bool, bool, bool, int, str]:
-    """First what is begun, then what is broken, then what is least missed."""
+def _rank(move: Move, each: Instance) -> tuple[bool, int, bool, bool, int, str]:
+    """First what is begun, then what is starting or broken, then what is least missed."""
     nodes, pods = move.nodes([each]), move.pods_on([each])
     has_node = move.seen.nodes is None or any(node.ready for node in nodes)
     is_target = all(
@@ -82,7 +82,7 @@ def _rank(move: Move, each: Instance) -> tuple[bool, bool, bool, bool, int, str]
     )
     return (
         not any(node.cordoned for node in nodes),
-        each.is_ready and has_node and is_target,
+        each.is_ready + (each.is_ready and has_node and is_target),
         any(pod.asks_to_stay for pod in pods),
         each.id in move.seen.outdated,
         len(pods),
