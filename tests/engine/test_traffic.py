@@ -211,3 +211,23 @@ def test_old_nodes_that_become_targets_during_a_move_are_owed_for_too(world):
     start = world.clock.now()
     world.shift(surge=Amount(1))
     assert world.fewest_healthy(arn, start) == 4
+
+
+def test_a_rollback_does_not_detach_the_only_nodes_that_run_a_local_pod(world):
+    world.pair(2, TargetGroupARNs=[arn := world.sandbox.target_group()])
+    ingress = world.app("ingress", 1)
+    world.sandbox.healthy_while(arn, lambda each: world.runs(each, ingress))
+    world.call("SetDesiredCapacity", "green", DesiredCapacity=1)
+    world.clock.sleep(120)
+    world.shift()
+    with pytest.raises(Paused, match="Blue has no healthy target"):
+        world.shift(rollback=True)
+    assert len(world.sandbox.healthy_targets(arn)) == 1
+    (pod,) = ingress.pods.values()
+    pod.node.cordoned = True
+    world.cluster.delete_pod(pod)
+    world.shift(rollback=True)
+    assert (world.sandbox.healthy_targets(arn), world.state("green")["attached"]) == (
+        {each for each in world.ids("blue") if world.runs(each, ingress)},
+        [],
+    )

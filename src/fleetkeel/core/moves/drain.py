@@ -176,6 +176,15 @@ def await_terminations(move: Move) -> Actions:
     return move.warn(warning("Instances are retained", detail)) if kept else []
 
 
+def await_called_off_batch(move: Move) -> Actions:
+    """Its nodes stay after all, since others have gone. What was evicted must still come back."""
+    known = workloads.baselines(move) if move.batch else {}
+    reasons = tuple(traffic.lagging(move, known).values())
+    return workloads.await_recovery(move, workloads.recoveries(move, known)) or (
+        [Wait("New targets are not healthy", reasons, progress=reasons)] if reasons else []
+    )
+
+
 def await_standby(move: Move) -> Actions:
     return [Wait(each.summary, [each.detail]) for each in blockers.standby(move.source.group)]
 

@@ -8,7 +8,13 @@ from fleetkeel.core.model.group import Instance, capacity
 from fleetkeel.core.model.journal import Step
 from fleetkeel.core.moves import in_place, selection, tasks, traffic, workloads
 from fleetkeel.core.moves.actions import Actions
-from fleetkeel.core.moves.drain import Drain, await_standby, await_terminations, stop_at_canary
+from fleetkeel.core.moves.drain import (
+    Drain,
+    await_called_off_batch,
+    await_standby,
+    await_terminations,
+    stop_at_canary,
+)
 from fleetkeel.core.moves.growth import (
     follow_autoscaler,
     follow_blue,
@@ -137,8 +143,8 @@ ROLLBACK = [
         await_terminations,
         applies=_green_has_grown,
     ),
-    # Blue may have lost instances while the last of green's left.
-    Phase("empty", [keep_covered]),
+    # Either group may have lost instances while the last of green's left.
+    Phase("empty", [keep_covered, await_called_off_batch, traffic.await_targets_in_blue]),
     Phase("finish", [tasks.take_back_what_was_shared]),
     Phase("finish", [tasks.return_green_to_its_size, tasks.release_green, tasks.release_blue]),
     Phase("done", [tasks.close_green, tasks.close_blue_restored]),

@@ -145,6 +145,20 @@ def await_targets_of_successor(move: Move) -> Actions:
     return await_new_targets(move, move.old) if move.destination else []
 
 
+def await_targets_in_blue(move: Move) -> Actions:
+    """With local health, the pods that serve may all be on the nodes that green keeps."""
+    green = move.green.group.staying if move.green and move.new else ()
+    reasons = tuple(
+        f"The only healthy targets of {attachment} are {listed([e.id for e in serving])}, and the "
+        "rollback would detach their group. Cordon their nodes and restart the pods that serve it, "
+        f'so that they move to "{move.blue.name}".'
+        for attachment, states in move.seen.health.items()
+        if digest(attachment) in move.journal.attached
+        if (serving := _healthy(states, green)) and not _others(states, {e.id for e in green})
+    )
+    return [Wait("Blue has no healthy target", reasons, progress=reasons)] if reasons else []
+
+
 def await_deregistration(move: Move) -> Actions:
     """Auto Scaling drains the group's own attachments as it terminates, but not these."""
     nodes = [node.instance_id for node in move.nodes(move.batch)]
