@@ -180,9 +180,13 @@ class Story:
 
     def _with_room_for_pods(self, config: Config) -> Config:
         """A cut that leaves none is rightly refused."""
-        if not config.drains_edits or config.desired is None:
+        if not config.drains_edits:
             return config
-        return replace(config, desired=max(config.desired, self.account.capacity_for_pods()))
+        needed = self.account.capacity_for_pods()
+        if config.desired is not None:
+            return replace(config, desired=max(config.desired, needed))
+        is_replaced = self.resources[0].driver.deposed
+        return replace(config, min_size=max(config.min_size, needed)) if is_replaced else config
 
     def _apply_calmly(self, resource: Resource) -> None:
         """Exception: a handover decides the successor's size, so two kinds take a second apply.
