@@ -178,7 +178,8 @@ class Surges(Check):
         # A rollback grows blue before it fences green, which may still be trying to launch.
         is_giving_up = run.kind == "rollback" and group.name == run.source
         is_stopped = is_giving_up or "Launch" in group.names(PROCESS)
-        return ending + (group.started if is_stopped else group.desired)
+        unlisted = sum(each.weight for each in instances if each.counted and not each.listed)
+        return ending + (group.started - unlisted * is_giving_up if is_stopped else group.desired)
 
     def _note_pods(self) -> None:
         if not (cluster := self.account.cluster):
