@@ -120,6 +120,18 @@ class Tenants:
                 self._history.note(f"    owner: takes {surplus} replicas from {name}")
                 cluster.scale(name, workload.replicas - surplus)
 
+    def move_ingress_off(self, group: str) -> None:
+        self._history.note("    owner: cordons green and restarts ingress")
+        nodes = [node for node in self.cluster.nodes.values() if node.group == group]
+        open_nodes = [node for node in nodes if not node.cordoned]
+        for node in open_nodes:
+            node.cordoned = True
+        for pod in list(self.cluster.workloads["ingress"].pods.values()):
+            self.cluster.delete_pod(pod)
+        self._account.clock.advance(30)
+        for node in open_nodes:
+            node.cordoned = False
+
     def _add(self, name: str, replicas: int, budget=None, **options) -> None:
         toleration = {"key": TOLERATED.key, "operator": "Exists"}
         start = self._random.choice((1, 4, 12))

@@ -158,6 +158,9 @@ class Story:
             self.history.event("person makes room under the maximum")
             self.outsiders.raise_maxima()
             has_ended = attempt()
+        if not has_ended and "Blue has no healthy target" in self.operator.said:
+            self.tenants.move_ingress_off(self.resources[1].name)
+            has_ended = attempt()
         self.checker.require(has_ended, "convergence", f"the move cannot end: {self.operator.said}")
 
     def converge(self, resource: Resource) -> None:
