@@ -165,6 +165,11 @@ class Handovers(Check):
         self._overshoot: dict[str, int] = {}
         """What pinning a group to its weights has added to its size."""
 
+    def their_write(self, run: Run | None, write: Write) -> None:
+        is_raise = write.before and write.after.desired > write.before.desired
+        if is_raise and write.after.desired >= self._sizes.get(write.name, 0):
+            self._sizes.pop(write.name, None)  # Refilled, so a later cut is not the handover's.
+
     def our_write(self, run: Run, write: Write) -> None:
         before, after, name = write.before, write.after, write.name
         if before is None:

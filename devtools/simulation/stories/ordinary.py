@@ -75,7 +75,7 @@ class BlueAndGreen(Story):
 
     def first_configs(self) -> list[Config]:
         blue, green = self.editor.first("blue-"), self.editor.first("green-")
-        green = replace(green, min_size=0, desired=self.random.choice((0, 0, 1)))
+        green = replace(green, min_size=0, desired=self.random.choice((0, 0, 0, 1, 1, 4)))
         return self.editor.with_traits(blue, green)
 
     def outdate_plan(self, resource: Resource) -> None:
