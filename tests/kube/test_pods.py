@@ -181,7 +181,10 @@ def test_demand_that_keeps_rising_goes_to_green_and_the_shift_ends(scene):
         for call in scene.sandbox.calls
         if call.caller == "autoscaler" and call.action == "SetDesiredCapacity" and not call.error
     }
-    assert (len(launched), grown, scene.ids("blue")) == (24, {"green"}, [])
+    # The shift also makes room for pending pods, and may do so before the autoscaler's next scan.
+    assert grown <= {"green"}
+    assert demand[-1] > 120
+    assert (len(launched), scene.ids("blue"), scene.hosts()) == (24, [], {"green"})
     assert scene.observer.fewest_ready["web"] >= 90
     assert scene.observer.ended_with_node == []
 
