@@ -70,7 +70,10 @@ class Process:
     def sleep(self, seconds: float) -> None:
         if self.is_interrupted:
             raise Interrupted
-        self.aws.clock.advance(seconds)
+        self.aws.clock.sleep(seconds)
+
+    def together(self, jobs) -> None:
+        self.aws.clock.together(jobs)
 
     def provider(self) -> Context:
         context = Context(_PROVIDER_BLOCK, self)

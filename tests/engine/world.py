@@ -12,6 +12,7 @@ from fleetkeel.aws.client.session import Session
 from fleetkeel.core.moves.options import Amount, Options, Request, RollRequest
 from fleetkeel.core.problems import Problem
 from fleetkeel.engine.moves import handover
+from fleetkeel.engine.moves.events import Changed
 from fleetkeel.engine.moves.roll import roll
 from fleetkeel.engine.moves.shift import shift
 from fleetkeel.sandbox import Sandbox, SteppedClock
@@ -227,7 +228,7 @@ def step(name):
 
 
 def change(words):
-    return lambda event: hasattr(event, "group") and words in event.description
+    return lambda event: isinstance(event, Changed) and words in event.description
 
 
 def kill():

@@ -1,5 +1,6 @@
 """The clock that every wait is given."""
 
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 
@@ -9,6 +10,9 @@ class Clock(Protocol):
 
     def sleep(self, seconds: float) -> None:
         """May raise Interrupted."""
+
+    def together(self, jobs: Sequence[Callable[[], None]]) -> None:
+        """Runs jobs that wait on this clock side by side. Once all end, raises the first error."""
 
 
 class Interrupted(Exception):

@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from fleetkeel.core.clock import Interrupted
 
@@ -18,6 +20,18 @@ class SystemClock:
     def sleep(self, seconds: float) -> None:
         if self._interrupted.wait(max(seconds, 0)):
             raise Interrupted
+
+    def together(self, jobs: Sequence[Callable[[], None]]) -> None:
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            running = [pool.submit(job) for job in jobs]
+            try:
+                wait(running)
+            except KeyboardInterrupt:
+                # Only the main thread hears Ctrl-C. The pool waits while the jobs tidy up.
+                self.interrupt()
+                raise
+        for each in running:
+            each.result()
 
     def interrupt(self) -> None:
         self._interrupted.set()

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from fleetkeel.core.model.cluster import (
     REPLICATED_KINDS,
     Affinity,
+    Budgets,
     Denial,
     Node,
     NodePatch,
@@ -20,7 +21,6 @@ from fleetkeel.core.model.cluster import (
     Workload,
 )
 from fleetkeel.core.problems import Refusal
-from fleetkeel.core.rules.eviction import Budgets
 from fleetkeel.kube import parse
 
 if TYPE_CHECKING:

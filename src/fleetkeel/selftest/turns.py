@@ -7,7 +7,7 @@ order on a clock that a test moves.
 import heapq
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from fleetkeel.core.clock import Clock, Interrupted
 
@@ -39,6 +39,9 @@ class Turns:
         turn.acquire()
         if self.is_stopped:
             raise Interrupted
+
+    def together(self, jobs: Sequence[Callable[[], None]]) -> None:
+        raise NotImplementedError("A probe moves one group at a time.")
 
     def stop(self) -> None:
         """Ends every job's sleeps with Interrupted. Safe in a signal handler."""

@@ -1,6 +1,7 @@
 """The little that we need to know of nodes, pods and disruption budgets."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -142,6 +143,8 @@ class Pod:
     """Why it is not running, in the scheduler's or the kubelet's words."""
     stays: bool = False
     """Tied to its node, as DaemonSet and static pods are: there is nothing to move."""
+    finishes: bool = False
+    """It runs to completion: its restart policy is not Always."""
     critical: bool = False
     has_local_data: bool = False
     safe_to_evict: bool = False
@@ -179,6 +182,8 @@ class Pods:
 
     by_node: Mapping[str, Sequence[Pod]]
     by_workload: Mapping[Workload, Sequence[Pod]]
+    with_unready_pods: Collection[Workload] = frozenset()
+    """The workloads that have a pod which is neither ready nor stopping."""
     age: float = 0.0
     """Seconds since the last full list."""
     is_current: bool = True
@@ -218,3 +223,32 @@ class Budget:
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+
+class Budgets:
+    """Finds a pod's budgets without trying every one in the cluster."""
+
+    def __init__(self, budgets: Iterable[Budget] = ()) -> None:
+        self._by_label: dict[tuple[str, str, str], list[Budget]] = defaultdict(list)
+        for budget in budgets:
+            first = next((each for each in budget.selector or () if each.operator == "In"), None)
+            for key, value in {(first.key, v) for v in first.values} if first else [("", "")]:
+                self._by_label[budget.namespace, key, value].append(budget)
+
+    def of(self, pod: Pod) -> list[Budget]:
+        keys = ((pod.namespace, *label) for label in (("", ""), *pod.labels.items()))
+        return [each for key in keys for each in self._by_label.get(key, ()) if each.covers(pod)]
+
+
+@dataclass(frozen=True)
+class ClusterView:
+    """The cluster at one moment. Later changes do not show in it."""
+
+    nodes: Mapping[str, Node]
+    """By instance ID, or by name for one that has none."""
+    pods: Pods
+    budgets: Budgets = field(default_factory=Budgets)
+    time: float = 0.0
+    """When it was taken, by the API server's clock."""
+    age: float = 0.0
+    """It may lack changes of the last so many seconds, but no earlier one."""

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from fleetkeel.core.model.cluster import Denial, Node, Pod, Pods, Workload
+from fleetkeel.core.model.cluster import Budgets, Denial, Node, Pod, Pods, Workload
 from fleetkeel.core.model.group import FailedLaunch, Group, Instance
 from fleetkeel.core.model.journal import Entry, digest
 from fleetkeel.core.moves.actions import Actions, Record
 from fleetkeel.core.moves.options import Options
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules import readiness
-from fleetkeel.core.rules.eviction import Budgets, must_go
+from fleetkeel.core.rules.eviction import must_go
 from fleetkeel.core.rules.readiness import Readiness, TargetHealth
 from fleetkeel.core.rules.recovery import Baseline
 

@@ -78,3 +78,5 @@ class RollRequest:
     options: Options = field(default_factory=Options)
     tags: Sequence[str] = ()
     """Each is KEY or KEY=VALUE. A group must have them all."""
+    parallel: int | None = None
+    """The most groups that move at once. By default, all of them."""

@@ -1,10 +1,10 @@
 """Which pods may be evicted, and what would stop a drain."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fleetkeel.core.model.cluster import SAFE_TO_EVICT, Budget, Pod, Pods
+from fleetkeel.core.model.cluster import SAFE_TO_EVICT, Budget, Budgets, Pod, Pods
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.wording import listed
 
@@ -19,21 +19,6 @@ class Consent:
     unmanaged: bool = False
     local_data: bool = False
     force_after_seconds: float | None = None
-
-
-class Budgets:
-    """Finds a pod's budgets without trying every one in the cluster."""
-
-    def __init__(self, budgets: Iterable[Budget] = ()) -> None:
-        self._by_label: dict[tuple[str, str, str], list[Budget]] = defaultdict(list)
-        for budget in budgets:
-            first = next((each for each in budget.selector or () if each.operator == "In"), None)
-            for key, value in {(first.key, v) for v in first.values} if first else [("", "")]:
-                self._by_label[budget.namespace, key, value].append(budget)
-
-    def of(self, pod: Pod) -> list[Budget]:
-        keys = ((pod.namespace, *label) for label in (("", ""), *pod.labels.items()))
-        return [each for key in keys for each in self._by_label.get(key, ()) if each.covers(pod)]
 
 
 def must_go(pod: Pod, now: float) -> bool:

@@ -10,6 +10,8 @@ from fleetkeel.core.problems import Problem
 class Started:
     step: str
     description: str
+    group: str = ""
+    """The group that gives up instances, which tells moves that run side by side apart."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Progress:
     total: int
     """In the group's capacity units; zero for a step that has nothing to count."""
     waiting_for: tuple[str, ...] = ()
+    group: str = ""
 
 
 Event = Started | Changed | Progress | Problem

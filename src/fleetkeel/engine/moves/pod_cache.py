@@ -27,7 +27,7 @@ class PodCache:
             return None
         age = 0 if just_listed else self._clock.now() - self._listed_at
         is_current = age <= CURRENT_SECONDS and not self._is_outdated
-        return Pods(self._by_node, self._by_workload, age, is_current)
+        return Pods(self._by_node, self._by_workload, age=age, is_current=is_current)
 
     def outdate(self) -> None:
         self._is_outdated = True
