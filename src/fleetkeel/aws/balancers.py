@@ -1,13 +1,24 @@
-"""Reads the health of targets in target groups and Classic Load Balancers."""
+"""Reads the health of targets in target groups and Classic Load Balancers.
 
-from collections.abc import Mapping
+Each call waits for its share of the region's quota, so a read of many can outlast a lease. The
+caller's `beat` is run before each, to renew it.
+"""
 
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from fleetkeel.aws import subnets
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model.group import Group
 
+Beat = Callable[[], None]
 
-def target_health(aws: Region, attachments: Mapping[str, str]) -> dict[str, dict[str, str]]:
+
+def target_health(
+    aws: Region, attachments: Mapping[str, str], beat: Beat = lambda: None
+) -> dict[str, dict[str, str]]:
     """Attachment -> instance ID -> its state in ELBv2's words.
 
     VPC Lattice is left out, and so is a load balancer that was deleted while it was attached.
@@ -17,6 +28,7 @@ def target_health(aws: Region, attachments: Mapping[str, str]) -> dict[str, dict
     for identifier, kind in attachments.items():
         try:
             if kind in readers:
+                _await_turn(aws, beat)
                 health[identifier] = readers[kind](aws, identifier)
         except errors.AWS_ERRORS as error:
             if errors.code(error) not in ("TargetGroupNotFound", "LoadBalancerNotFound"):
@@ -24,12 +36,63 @@ def target_health(aws: Region, attachments: Mapping[str, str]) -> dict[str, dict
     return health
 
 
-def existing_attachments(aws: Region, group: Group) -> dict[str, str]:
-    return existing(group.attachments, target_health(aws, group.attachments))
+def existing_attachments(aws: Region, group: Group, beat: Beat = lambda: None) -> dict[str, str]:
+    return existing(group.attachments, target_health(aws, group.attachments, beat))
 
 
 def existing(attachments: Mapping[str, str], health: Mapping[str, object]) -> dict[str, str]:
     return {k: kind for k, kind in attachments.items() if k in health or kind == "vpc-lattice"}
+
+
+def instance_target_groups(
+    aws: Region, group: Group | None = None, beat: Beat = lambda: None
+) -> list[str]:
+    """The ARNs of those in which the group's instances could be registered: those in its VPC."""
+    return _instance_target_groups(aws, _vpc(aws, group, beat) if group else None, beat)
+
+
+def external_target_groups(
+    aws: Region, group: Group, beat: Beat = lambda: None, *, max_age: float
+) -> dict[str, frozenset[str]]:
+    """ARN -> the instances registered there, for each instance target group in the group's VPC.
+
+    The search costs a call for each, so all moves share one that began at most `max_age` ago.
+    """
+    vpc = _vpc(aws, group, beat)
+
+    def search() -> dict[str, frozenset[str]]:
+        candidates = dict.fromkeys(_instance_target_groups(aws, vpc, beat), "elbv2")
+        health = target_health(aws, candidates, beat)
+        return {arn: frozenset(targets) for arn, targets in health.items()}
+
+    return dict(aws.shared_reads.get(("targets", vpc), search, beat, max_age=max_age))
+
+
+def _vpc(aws: Region, group: Group, beat: Beat) -> str | None:
+    ids = frozenset(group.arguments.get("vpc_zone_identifier") or ())
+    return aws.shared_reads.get(("vpc", ids), lambda: subnets.vpc(aws, ids), beat, max_age=math.inf)
+
+
+def _instance_target_groups(aws: Region, vpc: str | None, beat: Beat) -> list[str]:
+    """One is left out only if it is known to be in another VPC."""
+    return [
+        each["TargetGroupArn"]
+        for each in _all_target_groups(aws, beat)
+        if each.get("TargetType") == "instance" and (not vpc or each.get("VpcId", vpc) == vpc)
+    ]
+
+
+def _all_target_groups(aws: Region, beat: Beat) -> Iterator[Mapping[str, Any]]:
+    _await_turn(aws, beat)
+    for page in aws.elbv2.get_paginator("describe_target_groups").paginate():
+        yield from page["TargetGroups"]
+        if page.get("NextMarker"):
+            _await_turn(aws, beat)
+
+
+def _await_turn(aws: Region, beat: Beat) -> None:
+    aws.balancer_quota.take()
+    beat()
 
 
 def _target_group_health(aws: Region, arn: str) -> dict[str, str]:
@@ -43,9 +106,3 @@ def _classic_health(aws: Region, name: str) -> dict[str, str]:
         state["InstanceId"]: "healthy" if state["State"] == "InService" else "unhealthy"
         for state in states
     }
-
-
-def instance_target_groups(aws: Region) -> list[str]:
-    pages = aws.elbv2.get_paginator("describe_target_groups").paginate()
-    groups = (group for page in pages for group in page["TargetGroups"])
-    return [group["TargetGroupArn"] for group in groups if group.get("TargetType") == "instance"]

@@ -15,7 +15,7 @@ from fleetkeel.sandbox.protocol.errors import AwsError, ReplyLost, not_modelled
 from fleetkeel.sandbox.protocol.messages import ACCESS_KEY, Reply, Request
 from fleetkeel.sandbox.world import moto_services
 from fleetkeel.sandbox.world.faults import throttled
-from fleetkeel.sandbox.world.rate_limit import RateLimit
+from fleetkeel.sandbox.world.rate_limit import BALANCER_READS, LOW_AUTOSCALING, Quota, RateLimit
 from fleetkeel.sandbox.world.state import World
 
 Callback = Callable[[Call], object]
@@ -35,7 +35,8 @@ class Gateway:
         self.eks = Eks(world, self.autoscaling)
         self.cloudwatch = CloudWatch(world)
         self._world = world
-        self._rate_limit = RateLimit(world.timeline.now)
+        self._rate_limits: dict[tuple[str, str, str], RateLimit] = {}
+        """By service, account and region."""
         self._request_numbers = itertools.count(1)
 
     def handle(self, request: Request, caller: str = USER, account: str | None = None) -> Reply:
@@ -77,9 +78,17 @@ class Gateway:
         return outcome
 
     def _over_rate(self, call: Call) -> Callable[[Call], AwsError] | None:
-        limited = self._world.switches["low-rate-limit"] and call.service == "autoscaling"
-        if limited and call.caller == USER and not self._rate_limit.admits(call.time):
-            return throttled
+        if call.caller != USER or not (quota := self._quota(call)):
+            return None
+        key = (call.service, call.account, call.region)
+        limit = self._rate_limits.setdefault(key, RateLimit(quota, call.time))
+        return None if limit.admits(call.time) else throttled
+
+    def _quota(self, call: Call) -> Quota | None:
+        if call.service in ("elb", "elbv2") and not call.is_write:
+            return BALANCER_READS
+        if call.service == "autoscaling" and self._world.switches["low-rate-limit"]:
+            return LOW_AUTOSCALING
         return None
 
     def _tell(self, rules: list[Rule[Callback]], call: Call) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from fleetkeel.aws.autoscaling.groups import GroupReader
+from fleetkeel.aws.client.shared_reads import SharedReads
+from fleetkeel.aws.client.token_bucket import TokenBucket
 from fleetkeel.core.clock import Clock
 
 if TYPE_CHECKING:
@@ -15,6 +17,10 @@ if TYPE_CHECKING:
     from types_boto3_elb import ElasticLoadBalancingClient
     from types_boto3_elbv2 import ElasticLoadBalancingv2Client
     from types_boto3_sts import STSClient
+
+# Half of what Elastic Load Balancing allows an account. The load balancer controller shares that.
+BALANCER_BURST = 20
+BALANCER_CALLS_PER_SECOND = 5
 
 
 class Clients(Protocol):
@@ -31,6 +37,8 @@ class Region:
         self.clock = clock
         self._clients = clients
         self.groups = GroupReader(self, clock)
+        self.balancer_quota = TokenBucket(clock, BALANCER_BURST, BALANCER_CALLS_PER_SECOND)
+        self.shared_reads = SharedReads(clock)
 
     @property
     def account(self) -> str:

@@ -16,6 +16,8 @@ SPOT_SHORTAGE = (
 _THROTTLES = {
     "ec2": ("RequestLimitExceeded", "Request limit exceeded.", 503),
     "eks": ("TooManyRequestsException", "Too Many Requests", 429),
+    "elb": ("ThrottlingException", "Rate exceeded", 400),
+    "elbv2": ("ThrottlingException", "Rate exceeded", 400),
     "ssm": ("ThrottlingException", "Rate exceeded", 400),
 }
 _DENIALS = {"ec2": "UnauthorizedOperation"} | dict.fromkeys(("eks", "ssm"), "AccessDeniedException")
