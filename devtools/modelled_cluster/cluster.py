@@ -1,6 +1,5 @@
 """The cluster as tests set it up, disturb it and look at it."""
 
-import itertools
 import math
 
 from devtools.modelled_cluster.agenda import Agenda
@@ -10,6 +9,7 @@ from devtools.modelled_cluster.controllers import Controllers
 from devtools.modelled_cluster.formats import condition, merged
 from devtools.modelled_cluster.nodes import Node, NodeSpec
 from devtools.modelled_cluster.record import Record
+from devtools.modelled_cluster.watches import Watches
 
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 _STOPPED = ("Terminated", "Warmed:Terminated", "Warmed:Stopped", "Warmed:Hibernated")
@@ -31,6 +31,9 @@ class ModelledCluster:
         self.nodes = {}
         """By instance ID."""
         self.nodes_by_name, self.workloads, self.budgets = {}, {}, {}
+        self.leases = {}
+        """By namespace and name."""
+        self.watches = Watches(self)
         self.role = set(FULL_ROLE)
         self.unreachable_until = -math.inf
         self.replies_to_lose = 0
@@ -44,7 +47,6 @@ class ModelledCluster:
         self.record = Record()
         self.agenda = Agenda(sandbox)
         self.controllers = Controllers(self)
-        self._versions = itertools.count(1)
         self._running = {}
         for event in {each.instance_id: each for each in sandbox.instance_events}.values():
             self._see_instance(event)
@@ -127,6 +129,9 @@ class ModelledCluster:
     def pods(self):
         return [pod for each in self.workloads.values() for pod in each.pods.values()]
 
+    def volumes(self):
+        return [each.volume_json(slot) for each in self.workloads.values() for slot in each.zones]
+
     def hosts(self):
         """The groups that run pods which a drain would move. None stands for pods with no node."""
         return {pod.node and pod.node.group for pod in self.pods() if pod.movable}
@@ -176,6 +181,7 @@ class ModelledCluster:
 
     def _leave(self, node):
         del self.nodes_by_name[node.name]
+        self.watches.note_node(node, is_gone=True)
         for pod in list(node.pods.values()):
             if pod.movable:
                 self.record.ended_with_node.append(pod)
@@ -183,7 +189,9 @@ class ModelledCluster:
         self.announce(node)
 
     def _store(self, node, document):
-        node.store(merged(document, {"metadata": {"resourceVersion": str(next(self._versions))}}))
+        version = self.watches.next_version()
+        node.store(merged(document, {"metadata": {"resourceVersion": version}}))
+        self.watches.note_node(node)
         if set(node.due_taints()) != set(node.taints):
             self.agenda.once_after(self.react_seconds, self._derive_taints, node)
         for workload in self.workloads.values():

@@ -52,7 +52,7 @@ class Controllers:
         workload = pod.workload
         pod.update(self._now(), deleted_at=self._now(), evicted=evicted)
         self._record.note_loss(workload)
-        if workload.kind in ("ReplicaSet", "Job"):
+        if workload.kind in ("ReplicaSet", "CloneSet", "Job"):
             self._vacate(pod)
         if pod.node and not pod.finished:
             self._agenda.after(workload.stop_seconds, self.remove, pod)
@@ -65,6 +65,7 @@ class Controllers:
             return
         pod.gone = True
         del pod.workload.pods[pod.name]
+        self._cluster.watches.note_pod(pod)
         self.unbound.pop(pod.uid, None)
         if pod.node:
             del pod.node.pods[pod.uid]
@@ -86,7 +87,7 @@ class Controllers:
             self.reconcile_soon(workload)
 
     def _create(self, workload, slot):
-        pod = Pod(workload, slot, next(self._numbers), self._now())
+        pod = Pod(workload, slot, next(self._numbers), self._now(), self._cluster.watches.note_pod)
         workload.slots[slot] = workload.pods[pod.name] = self.unbound[pod.uid] = pod
         return pod
 

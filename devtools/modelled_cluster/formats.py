@@ -12,8 +12,13 @@ _REASONS = {
     403: "Forbidden",
     404: "NotFound",
     409: "Conflict",
+    410: "Expired",
+    422: "Invalid",
     429: "TooManyRequests",
 }
+MODIFIED = (
+    "the object has been modified; please apply your changes to the latest version and try again"
+)
 
 
 class Failure(Exception):

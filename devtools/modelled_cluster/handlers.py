@@ -1,10 +1,18 @@
 """What each request does. A list returns its body, and the others a status and a body."""
 
-from functools import partial
 from typing import NamedTuple
 
 from devtools.modelled_cluster.budgets import admit_eviction
-from devtools.modelled_cluster.formats import Failure, conflict, matches, not_found, requirements
+from devtools.modelled_cluster.discovery import discover, get_scale
+from devtools.modelled_cluster.formats import (
+    MODIFIED,
+    Failure,
+    conflict,
+    matches,
+    not_found,
+    requirements,
+)
+from devtools.modelled_cluster.leases import get_lease, put_lease
 
 _POD_FIELDS = {
     "metadata.name": lambda pod: pod.name,
@@ -17,6 +25,7 @@ _NODE_FIELDS = {"metadata.name": lambda node: node.name}
 
 class Request(NamedTuple):
     group: str
+    resource: str
     namespace: str | None
     name: str | None
     query: dict
@@ -58,21 +67,7 @@ def list_budgets(cluster, request):
 
 
 def list_volumes(cluster, request):
-    items = [
-        workload.volume_json(slot)
-        for workload in cluster.workloads.values()
-        for slot in workload.zones
-    ]
-    return _list("PersistentVolumeList", items)
-
-
-def get_owner(kind, cluster, request):
-    """Each ReplicaSet belongs to a Deployment, which has the workload's name."""
-    for workload in cluster.workloads.values():
-        is_found = workload.namespace == request.namespace and not workload.is_deleted
-        if is_found and (found := workload.owner_json(kind, request.name)):
-            return 200, _object(kind, found, "apps/v1")
-    raise not_found(f"{kind.lower()}s.apps", request.name)
+    return _list("PersistentVolumeList", cluster.volumes())
 
 
 def get_node(cluster, request):
@@ -87,11 +82,7 @@ def patch_node(cluster, request):
     node = _node(cluster, request)
     version = request.body.get("metadata", {}).get("resourceVersion")
     if version and version != node.json["metadata"]["resourceVersion"]:
-        why = (
-            "the object has been modified; "
-            "please apply your changes to the latest version and try again"
-        )
-        raise conflict("nodes", node.name, why)
+        raise conflict("nodes", node.name, MODIFIED)
     patch = {part: request.body[part] for part in ("metadata", "spec") if part in request.body}
     return 200, _object("Node", cluster.patch_node(node.instance_id, patch))
 
@@ -177,9 +168,10 @@ ACTIONS = {
     "create pods/eviction": evict_pod,
     "list poddisruptionbudgets": list_budgets,
     "list persistentvolumes": list_volumes,
-    "get deployments": partial(get_owner, "Deployment"),
-    "get replicasets": partial(get_owner, "ReplicaSet"),
-    "get statefulsets": partial(get_owner, "StatefulSet"),
+    "get */scale": get_scale,
+    "get leases": get_lease,
+    "update leases": put_lease,
+    "get discovery": discover,
     "create selfsubjectaccessreviews": review_access,
     "create events": create_event,
 }

@@ -13,6 +13,9 @@ API_VERSIONS = {
     "StatefulSet": "apps/v1",
     "DaemonSet": "apps/v1",
     "Job": "batch/v1",
+    # Two custom resources. The first has a scale subresource, and the second has none.
+    "CloneSet": "apps.example.com/v1alpha1",
+    "PodSet": "apps.example.com/v1alpha1",
     "Pod": None,
 }
 
@@ -73,21 +76,11 @@ class Workload:
             for each in self.tolerations
         )
 
-    def owner_json(self, kind, name):
-        """The controller of that kind and name, if it is this workload's."""
-        names = {self.kind: self.owner}
-        if self.kind == "ReplicaSet":
-            names["Deployment"] = self.name
-        if names.get(kind) != name:
-            return None
-        metadata = {"name": name, "namespace": self.namespace}
-        metadata["uid"] = f"uid-{self.namespace}-{name}"
-        if kind == "ReplicaSet":
-            parent = {"apiVersion": "apps/v1", "kind": "Deployment", "name": self.name}
-            uid = f"uid-{self.namespace}-{self.name}"
-            metadata["ownerReferences"] = [{**parent, "uid": uid, "controller": True}]
-        spec = {"replicas": self.replicas, "selector": {"matchLabels": {"app": self.name}}}
-        return {"metadata": metadata, "spec": spec, "status": {"readyReplicas": self.ready}}
+    @property
+    def controllers(self):
+        """Their names, by kind. Each ReplicaSet belongs to a Deployment."""
+        parent = {"Deployment": self.name} if self.kind == "ReplicaSet" else {}
+        return {self.kind: self.owner, **parent}
 
     def claim(self, slot):
         return f"data-{self.name}-{slot}"
@@ -128,6 +121,7 @@ class Workload:
         requests = {"cpu": f"{self.millicores}m", "memory": f"{self.memory_mib}Mi"}
         parts = {
             "containers": [{"name": "main", "image": "none", "resources": {"requests": requests}}],
+            "restartPolicy": "Never" if self.kind == "Job" else "Always",
             "terminationGracePeriodSeconds": GRACE_SECONDS,
             "tolerations": list(self.tolerations),
             "nodeSelector": self.node_selector,
@@ -152,7 +146,8 @@ class Workload:
 
 
 class Pod:
-    def __init__(self, workload, slot, number, now):
+    def __init__(self, workload, slot, number, now, on_change):
+        self._on_change = on_change
         self.workload, self.slot, self.created = workload, slot, now
         self.uid = f"uid-pod-{number}"
         self.labels = workload.labels
@@ -177,6 +172,7 @@ class Pod:
     def update(self, now, **fields):
         vars(self).update(fields, changed=now)
         vars(self).pop("json", None)
+        self._on_change(self)
 
     @property
     def serving(self):

@@ -1,10 +1,8 @@
-import re
-
 import pytest
 import yaml
 
 from devtools.control_plane import OPERATOR, ControlPlane
-from devtools.toolchain import ROOT
+from fleetkeel.kube.role import manifest
 from tests.kube.eks_authenticator import EksAuthenticator
 from tests.kube.scene import Scene
 
@@ -34,15 +32,13 @@ def grant(client, role, subject):
 
 @pytest.fixture(scope="session")
 def plane(tmp_path_factory):
-    """Its operator has the role in the documentation, and no more."""
-    guide = (ROOT / "docs" / "draining.md").read_text()
-    role = re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1]
+    """Its operator has the role that Fleetkeel prints, and no more."""
     with (
         EksAuthenticator("prod", OPERATOR) as webhook,
         ControlPlane(tmp_path_factory.mktemp("kubernetes"), webhook.url) as running,
     ):
         client, account = running.client, {"name": "released", "namespace": "default"}
-        grant(client, role, {"kind": "User", "name": OPERATOR})
+        grant(client, manifest(), {"kind": "User", "name": OPERATOR})
         grant(client, RELEASED_ROLE, {"kind": "ServiceAccount", **account})
         client.call("POST", ACCOUNTS, {"metadata": account})
         request = {"spec": {"expirationSeconds": 86400}}

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from devtools.modelled_cluster import RELEASED_ROLE, Budget, ModelledCluster, Workload
+from devtools.modelled_cluster import Budget, ModelledCluster, Workload
 from fleetkeel.kube.client import Api
 from tests.engine.world import World
 from tests.kube.scene import BUDGETS, NODES, PODS, eventually
@@ -34,7 +34,8 @@ class Modelled:
     def __init__(self):
         world = World()
         self.cluster = ModelledCluster(world.sandbox)
-        self.cluster.role, self.api = set(RELEASED_ROLE), self.cluster.api()
+        self.cluster.role.remove("delete pods")
+        self.api = self.cluster.api()
         world.add("blue", 1)
         self.web = self.cluster.add(Workload("web", 3, stop_seconds=60), min_available=2)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from devtools.modelled_cluster import RELEASED_ROLE, Budget, Workload
+from devtools.modelled_cluster import Budget, Workload
 from fleetkeel.core.model.cluster import Unreachable
 from fleetkeel.core.problems import Refusal
 
@@ -84,7 +84,9 @@ def test_owners_and_volumes_can_be_read(scene):
     db = scene.cluster.add(Workload("db", kind="StatefulSet", zonal_volumes=True))
 
     def get(owner):
-        return scene.api.call("GET", f"/apis/apps/v1/namespaces/default/{owner}", accept=(404,))
+        return scene.api.call(
+            "GET", f"/apis/apps/v1/namespaces/default/{owner}/scale", accept=(404,)
+        )
 
     owners = ("deployments/web", f"replicasets/{web.owner}", "statefulsets/db")
     assert [get(each).body["spec"]["replicas"] for each in owners] == [3, 3, 1]
@@ -115,7 +117,7 @@ def test_a_patch_with_an_old_version_conflicts(scene):
 
 
 def test_the_role_is_reported_and_enforced(scene):
-    scene.cluster.role = RELEASED_ROLE
+    scene.cluster.role.remove("create events")
     path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
     def may(**asked):

@@ -3,8 +3,7 @@
 import base64
 import json
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import urlencode
@@ -15,29 +14,32 @@ from fleetkeel import __version__, logs
 from fleetkeel.core.model.cluster import Json, Unreachable
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.kube import kubeconfig, users
+from fleetkeel.kube.calls import CaughtUp, Reply, pages
+from fleetkeel.kube.clocks import Clocks
 from fleetkeel.kube.credentials import Credential, Credentials, bearer, unusable
+from fleetkeel.kube.pump import Pump, Step
 from fleetkeel.kube.transport import Server, Transport
 
-PAGE_SIZE = 500
+# Only the end of a watch tells a quiet cluster from a dead connection, so watches are short.
+WATCH_SECONDS = 4
+_SILENCE_SECONDS = 2 * WATCH_SECONDS
+_CHUNK_BYTES = 1 << 16
 # EKS accepts a token for 15 minutes, but the AWS credentials that signed it may expire sooner.
 TOKEN_REUSE_SECONDS = 70
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    body: Json
-
-    @property
-    def message(self) -> str:
-        return str(self.body.get("message") or f"HTTP {self.status}").rstrip(".")
 
 
 class Api:
     """Safe to share between threads, provided that `heartbeat` is."""
 
-    def __init__(self, name: str, server: Server, credentials: Credentials) -> None:
+    concurrency = 16
+    """The most calls to make side by side."""
+    sleep = staticmethod(time.sleep)
+
+    def __init__(
+        self, name: str, server: Server, credentials: Credentials, now: Callable[[], float]
+    ) -> None:
         self.name = name
+        self.clocks = Clocks(now)
         self.heartbeat: Callable[[], None] = lambda: None
         """Called before each request, since a pass over every node can take minutes."""
         self.now = 0.0
@@ -61,7 +63,7 @@ class Api:
             )
             raise Refusal(Problem("No usable kubeconfig", detail)) from None
         credentials.get()  # A plugin that asks for a login should ask before any work starts.
-        return cls(context or server.url, server, credentials)
+        return cls(context or server.url, server, credentials, now)
 
     @classmethod
     def from_token(
@@ -78,43 +80,87 @@ class Api:
             return Credential(bearer(token()), expires=now() + TOKEN_REUSE_SECONDS)
 
         server = Server(url, base64.b64decode(authority).decode("ascii", "ignore") or None)
-        return cls(name, server, Credentials(sign, now))
+        return cls(name, server, Credentials(sign, now), now)
 
     def items(self, path: str, **query: str) -> Iterator[Json]:
-        while True:
-            page = self.call("GET", f"{path}?{urlencode({'limit': PAGE_SIZE, **query})}").body
+        for page in pages(self.call, path, **query):
             yield from page["items"]
-            if not (token := page["metadata"].get("continue")):
-                return
-            query["continue"] = token
 
     def call(
         self, method: str, path: str, body: Json | None = None, accept: tuple[int, ...] = ()
     ) -> Reply:
         """Raises a Refusal unless the status is a success or is in `accept`."""
         self.heartbeat()
-        credential = self._credentials.get()
-        response = self._send(method, path, body, credential, retries=0)
-        if response.status == 401:
-            # The server did nothing, so it is safe to send even a write again.
-            renewed = self._credentials.get(rejected=credential)
-            if renewed != credential:
-                response = self._send(method, path, body, renewed, retries=1)
-        if date := parsedate_tz(response.headers.get("Date")):
-            self.now = float(mktime_tz(date))
+        response = self._request(method, path, body)
         reply = Reply(response.status, _object(response.data))
         if reply.status in accept or (reply.status < 300 and "kind" in reply.body):
             return reply
         raise self._refusal(reply)
 
+    def watch(self, path: str, version: str) -> Iterator[Json | CaughtUp]:
+        """The events after that version, as they come, for a few seconds."""
+        query = {
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": WATCH_SECONDS,
+        }
+        # We cannot tell how long an event was on its way, only that it was sent after we asked.
+        asked = self.clocks.local()
+        response = self._request("GET", f"{path}?{urlencode(query)}", None, _SILENCE_SECONDS)
+        try:
+            if response.status != 200:
+                raise self._refusal(Reply(response.status, _object(response.data)))
+            for event in map(_object, _lines(response)):
+                if "type" not in event or "object" not in event:
+                    raise _unreachable(f"{self.name} sent a broken watch event. Try again.")
+                yield event
+                if event["type"] == "BOOKMARK":
+                    yield CaughtUp(asked)
+        except urllib3.exceptions.HTTPError as error:
+            raise self._connection_failure(error) from error
+        finally:
+            response.close()
+            response.release_conn()
+        # A server ends a watch early when it shuts down, or when the reader has fallen behind.
+        if self.clocks.local() - asked > WATCH_SECONDS - 1:
+            yield CaughtUp(asked)
+
+    def pump(self, steps: Iterable[Step]) -> Pump:
+        return Pump(steps, self.clocks.local)
+
+    def _request(
+        self, method: str, path: str, body: Json | None, stream_seconds: float | None = None
+    ) -> urllib3.BaseHTTPResponse:
+        credential = self._credentials.get()
+        response = self._send(method, path, body, credential, stream_seconds, retries=0)
+        if response.status == 401:
+            # The server did nothing, so it is safe to send even a write again.
+            renewed = self._credentials.get(rejected=credential)
+            if renewed != credential:
+                response.drain_conn()
+                response = self._send(method, path, body, renewed, stream_seconds, retries=1)
+        if date := parsedate_tz(response.headers.get("Date")):
+            self.now = float(mktime_tz(date))
+            self.clocks.note_date(self.now)
+        return response
+
     def _send(
-        self, method: str, path: str, body: Json | None, credential: Credential, retries: int
+        self,
+        method: str,
+        path: str,
+        body: Json | None,
+        credential: Credential,
+        stream_seconds: float | None,
+        retries: int,
     ) -> urllib3.BaseHTTPResponse:
         what = f"kubernetes:{method} {path.partition('&continue=')[0]}"
         data = None if body is None else json.dumps(body).encode()
         headers, start = _headers(method, credential), time.monotonic()
         try:
-            response = self._transport.send(method, path, headers, data, credential.certificate)
+            response = self._transport.send(
+                method, path, headers, data, credential.certificate, stream_seconds
+            )
         except urllib3.exceptions.HTTPError as error:
             logs.call(what, type(error).__name__, None, retries, time.monotonic() - start)
             raise self._connection_failure(error) from error
@@ -165,6 +211,15 @@ def _headers(method: str, credential: Credential) -> dict[str, str]:
     if credential.authorization:
         headers["Authorization"] = credential.authorization
     return headers
+
+
+def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    rest = b""
+    while chunk := response.read1(_CHUNK_BYTES, decode_content=True):
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from lines
+    if rest:
+        yield rest
 
 
 def _object(data: bytes) -> Json:

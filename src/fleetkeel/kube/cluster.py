@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypeVar
-from urllib.parse import quote
 
 from fleetkeel.core.model.cluster import (
-    REPLICATED_KINDS,
     Affinity,
     Budgets,
+    ClusterView,
     Denial,
+    Json,
     Node,
     NodePatch,
     Pod,
     Workload,
 )
-from fleetkeel.core.problems import Refusal
-from fleetkeel.kube import parse
+from fleetkeel.core.problems import Problem, Refusal
+from fleetkeel.kube import parse, role
+from fleetkeel.kube.calls import Reply, in_namespace
+from fleetkeel.kube.mirror import Mirror
+from fleetkeel.kube.owners import Owners
 
 if TYPE_CHECKING:
     from fleetkeel.kube.client import Api
@@ -31,15 +35,10 @@ R = TypeVar("R")
 
 CONCURRENCY = 16
 _VALUES_PER_SELECTOR = 50
-_SCALABLE = {kind: f"{kind.lower()}s" for kind in REPLICATED_KINDS}
 _GONE_OR_CHANGED = (404, 409)
-_NEEDED = (
-    ("list", "", "nodes", ""),
-    ("patch", "", "nodes", ""),
-    ("list", "", "pods", ""),
-    ("create", "", "pods", "eviction"),
-    ("list", "policy", "poddisruptionbudgets", ""),
-)
+CLAIMS = "fleetkeel/claims"
+_LEASE_VERSION = "coordination.k8s.io/v1"
+_LEASE = f"{in_namespace(role.LEASE_NAMESPACE, _LEASE_VERSION)}/leases/{role.LEASE_NAME}"
 
 
 class Forbidden(Exception):
@@ -47,13 +46,35 @@ class Forbidden(Exception):
 
 
 class Cluster:
+    """Safe to share between threads."""
+
     def __init__(self, api: Api) -> None:
         self.api = api
         self.name = api.name
+        self._beat: Callable[[], None] = lambda: None
+        self._owners = Owners()
+        self._mirror = Mirror(api, self._owners)
+
+    def with_heartbeat(self, beat: Callable[[], None]) -> Cluster:
+        """A handle on the same connection and mirror, which calls `beat` before each request.
+
+        A pass over every node can take minutes. `beat` may raise, and watches never call it.
+        """
+        handle = copy.copy(self)
+        handle._beat = beat
+        return handle
+
+    def view(self) -> ClusterView:
+        """The first call lists everything. Later ones cost what has changed, and never wait."""
+        return self._mirror.view(self._call, self._beat)
+
+    def close(self) -> None:
+        """Ends the watches of every handle. Another view would start them again."""
+        self._mirror.close()
 
     def each(self, call: Callable[[T], R], items: Collection[T]) -> list[R]:
         """Makes the calls side by side, within a bound. The first failure cancels the rest."""
-        if min(CONCURRENCY, len(items)) <= 1:
+        if min(CONCURRENCY, self.api.concurrency, len(items)) <= 1:
             return list(map(call, items))
         with ThreadPoolExecutor(CONCURRENCY) as pool:
             return list(pool.map(call, items))
@@ -80,7 +101,7 @@ class Cluster:
                 some = ",".join(named[start : start + _VALUES_PER_SELECTOR])
                 queries.append((namespace, {"labelSelector": f"{key} in ({some})"}))
         found: dict[Workload, dict[str, Pod]] = {workload: {} for workload in workloads}
-        for pods in self.each(lambda q: self._pods(f"{_namespace(q[0])}/pods", **q[1]), queries):
+        for pods in self.each(lambda q: self._pods(f"{in_namespace(q[0])}/pods", **q[1]), queries):
             for pod in (each for each in pods if each.workload in found):
                 found[pod.workload][pod.uid] = pod
         return {workload: list(pods.values()) for workload, pods in found.items()}
@@ -114,18 +135,42 @@ class Cluster:
         return [located(pod) if pod.claims else pod for pod in pods]
 
     def replicas(self, workload: Workload) -> int | None:
-        """How many its owner wants. None for a kind that does not say."""
-        if not (resource := _SCALABLE.get(workload.kind)):
-            return None
-        path = f"{_namespace(workload.namespace, '/apis/apps/v1')}/{resource}"
-        reply = self.api.call("GET", f"{path}/{quote(workload.name, safe='')}", None, (403, 404))
-        if reply.status == 403:
-            raise Forbidden(f"get {resource}")
-        return 0 if reply.status == 404 else int(reply.body["spec"].get("replicas", 1))
+        """How many its owner wants: 0 if that is gone, and None for a kind that does not say."""
+        return self._owners.replicas(self._call, workload)
+
+    def read_claims(self) -> tuple[str, str]:
+        """The text and its version. Both are empty until someone has written."""
+        reply = self._call("GET", _LEASE, None, (404,))
+        if reply.status == 404:
+            return "", ""
+        metadata = reply.body["metadata"]
+        return metadata.get("annotations", {}).get(CLAIMS, ""), metadata["resourceVersion"]
+
+    def write_claims(self, text: str, version: str) -> bool:
+        """False, and no change, if someone has written since that version was read."""
+        metadata = {
+            "name": role.LEASE_NAME,
+            "namespace": role.LEASE_NAMESPACE,
+            "resourceVersion": version,
+            "annotations": {CLAIMS: text},
+        }
+        lease = {"apiVersion": _LEASE_VERSION, "kind": "Lease", "metadata": metadata}
+        # PUT creates it too. Unlike POST it has the name in its path, so a role can name it.
+        reply = self._call("PUT", _LEASE, lease, (409, 422))
+        if reply.status != 422:
+            return reply.status != 409
+        # Once it exists, a write with no version is called invalid, not a conflict.
+        if not version and "metadata.resourceVersion" in reply.message:
+            return False
+        detail = (
+            f"{self.name} said: {reply.message}. Move fewer groups at once, and check any "
+            "admission policy for Leases."
+        )
+        raise Refusal(Problem("Kubernetes refused the request", detail))
 
     def announce(self, node: Node, reason: str, message: str) -> bool:
         """Records an Event on the node. Returns whether the role allows that."""
-        now = datetime.fromtimestamp(self.api.now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        now = datetime.fromtimestamp(self.api.clocks.server(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         event = {
             "metadata": {"generateName": f"{node.name[:200]}."},
             # As with the kubelet's own events, `kubectl describe node` takes the name for the UID.
@@ -138,20 +183,17 @@ class Cluster:
             "firstTimestamp": now,
             "lastTimestamp": now,
         }
-        path = f"{_namespace('default')}/events"
-        return self.api.call("POST", path, event, (400, 403, 409, 422, 429)).status != 403
+        path = f"{in_namespace(role.EVENT_NAMESPACE)}/events"
+        return self._call("POST", path, event, (400, 403, 409, 422, 429)).status != 403
 
     def missing_permissions(self, *, deleting: bool) -> list[str]:
-        needed = (*_NEEDED, ("delete", "", "pods", "")) if deleting else _NEEDED
-        return [
-            f"{verb} {resource}/{part}".rstrip("/")
-            for verb, group, resource, part in needed
-            if not self._may(verb=verb, group=group, resource=resource, subresource=part)
-        ]
+        needed = role.permissions(deleting=deleting)
+        granted = self.each(self._may, needed)
+        return [str(each) for each, may in zip(needed, granted, strict=True) if not may]
 
-    def _may(self, **attributes: str) -> bool:
+    def _may(self, permission: role.Permission) -> bool:
         path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-        review = self.api.call("POST", path, {"spec": {"resourceAttributes": attributes}})
+        review = self._call("POST", path, {"spec": {"resourceAttributes": permission.attributes}})
         return bool(review.body["status"]["allowed"])
 
     def patch(self, patch: NodePatch) -> bool:
@@ -163,7 +205,10 @@ class Cluster:
             "spec": {} if patch.cordon is None else {"unschedulable": patch.cordon or None},
         }
         path = f"/api/v1/nodes/{patch.node.name}"
-        return self.api.call("PATCH", path, body, _GONE_OR_CHANGED).status != 409
+        reply = self._call("PATCH", path, body, _GONE_OR_CHANGED)
+        if reply.status not in _GONE_OR_CHANGED:
+            self._mirror.note_patched(parse.node(reply.body))
+        return reply.status != 409
 
     def evict(self, pod: Pod) -> Denial | None:
         """None if the pod is going or gone."""
@@ -176,7 +221,7 @@ class Cluster:
         # 429: a budget, or throttling. 500: overlapping budgets. 400, 403: a webhook, or a dying
         # namespace. 409: the pod was replaced, or someone else wrote its budget at the same time.
         refused = (400, 403, 409, 429, 500)
-        reply = self.api.call("POST", f"{_path(pod)}/eviction", eviction, (404, *refused))
+        reply = self._call("POST", f"{_path(pod)}/eviction", eviction, (404, *refused))
         if reply.status not in refused:
             return None
         causes = reply.body.get("details", {}).get("causes") or [{"message": reply.message}]
@@ -189,12 +234,14 @@ class Cluster:
     def delete(self, pod: Pod) -> None:
         """Keeps the pod's grace period, but ignores its budget."""
         options = {"preconditions": {"uid": pod.uid}}
-        self.api.call("DELETE", _path(pod), options, _GONE_OR_CHANGED)
+        self._call("DELETE", _path(pod), options, _GONE_OR_CHANGED)
+
+    def _call(
+        self, method: str, path: str, body: Json | None = None, accept: tuple[int, ...] = ()
+    ) -> Reply:
+        self._beat()
+        return self.api.call(method, path, body, accept)
 
 
 def _path(pod: Pod) -> str:
-    return f"{_namespace(pod.namespace)}/pods/{pod.name}"
-
-
-def _namespace(name: str, api: str = "/api/v1") -> str:
-    return f"{api}/namespaces/{quote(name, safe='')}"
+    return f"{in_namespace(pod.namespace)}/pods/{pod.name}"

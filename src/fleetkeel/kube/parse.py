@@ -8,7 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
 from sys import intern
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 from fleetkeel.core.model.cluster import (
     CORDON_TAINT,
@@ -34,6 +34,14 @@ _SCALES = {
     **{suffix: Decimal(1000) ** n for n, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
     **{f"{suffix}i": Decimal(1024) ** n for n, suffix in enumerate("KMGTPE", 1)},
 }
+
+Claim = tuple[str, str]
+"""The namespace and name of a persistent volume claim."""
+
+
+class Volume(NamedTuple):
+    claim: Claim
+    affinity: Affinity
 
 
 def node(item: Json) -> Node:
@@ -61,7 +69,7 @@ def is_finished(item: Json) -> bool:
 def pod(item: Json) -> Pod:
     metadata, spec = item["metadata"], item["spec"]
     annotations, volumes = metadata.get("annotations", {}), spec.get("volumes", ())
-    owner: Json = next((o for o in metadata.get("ownerReferences", ()) if o.get("controller")), {})
+    owner = controller(item)
     deletion, scheduling = metadata.get("deletionTimestamp"), _condition(item, "PodScheduled")
     is_unschedulable = scheduling.get("reason") == "Unschedulable" and not spec.get("nodeName")
     claims = (each.get("persistentVolumeClaim") for each in volumes)
@@ -71,7 +79,7 @@ def pod(item: Json) -> Pod:
         uid=metadata["uid"],
         node=intern(spec.get("nodeName", "")),
         workload=_shared(_workload(metadata, owner)),
-        labels={intern(key): intern(value) for key, value in metadata.get("labels", {}).items()},
+        labels=_labels(tuple(metadata.get("labels", {}).items())),
         created_at=datetime.fromisoformat(metadata["creationTimestamp"]).timestamp(),
         due_to_go_at=datetime.fromisoformat(deletion).timestamp() if deletion else None,
         ready=ready.get("status") == "True",
@@ -81,6 +89,7 @@ def pod(item: Json) -> Pod:
         trouble=scheduling.get("message", "") if is_unschedulable else _waiting_reason(item),
         stays=(owner.get("apiVersion"), owner.get("kind")) == ("apps/v1", "DaemonSet")
         or "kubernetes.io/config.mirror" in annotations,
+        finishes=spec.get("restartPolicy", "Always") != "Always",
         critical=spec.get("priorityClassName") in _CRITICAL,
         has_local_data=any("emptyDir" in volume for volume in volumes),
         safe_to_evict=annotations.get(SAFE_TO_EVICT) == "true",
@@ -90,6 +99,19 @@ def pod(item: Json) -> Pod:
         affinities=_shared(_affinities(spec)),
         claims=tuple(claim["claimName"] for claim in claims if claim),
     )
+
+
+def controller(item: Json) -> Json:
+    """The reference to it, which is empty if there is none."""
+    for owner in item["metadata"].get("ownerReferences", ()):
+        if owner.get("controller"):
+            return cast(Json, owner)
+    return {}
+
+
+@lru_cache(maxsize=4096)
+def _labels(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    return {intern(key): intern(value) for key, value in pairs}
 
 
 def _shared(value: H) -> H:
@@ -112,6 +134,16 @@ def budget(item: Json) -> Budget:
         healthy=status.get("currentHealthy", 0),
         expected=status.get("expectedPods", 0),
     )
+
+
+def volume(item: Json) -> Volume | None:
+    """None unless it ties a claim to some nodes."""
+    claim = item["spec"].get("claimRef")
+    required = item["spec"].get("nodeAffinity", {}).get("required")
+    # A released volume still names its old claim, and a new claim may have the same name.
+    if not claim or not required or item.get("status", {}).get("phase") in ("Released", "Failed"):
+        return None
+    return Volume((claim["namespace"], claim["name"]), _shared(affinity(required)))
 
 
 def affinity(node_selector: Json) -> Affinity:

@@ -18,7 +18,8 @@ from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.kube.credentials import unusable
 
 _KEPT_CONNECTIONS = 32
-_TIMEOUT = urllib3.Timeout(connect=10, read=20)
+_CONNECT_SECONDS = 10
+_READ_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,31 @@ class Transport:
         headers: dict[str, str],
         body: bytes | None = None,
         certificate: bytes | None = None,
+        stream_seconds: float | None = None,
     ) -> urllib3.BaseHTTPResponse:
-        """Sends once, and follows no redirect."""
+        """Sends once, and follows no redirect.
+
+        With `stream_seconds` the body is left to be read, and may be silent for that long.
+        """
         with self._lock:
             # A connection keeps the client certificate with which it was opened.
             if self._pool is None or certificate != self._certificate:
                 self._pool, self._certificate = _pool(self._server, certificate), certificate
             pool = self._pool
-        url = self._server.url + path
-        return pool.urlopen(method, url, redirect=False, body=body, headers=headers, retries=False)
+        return pool.urlopen(
+            method,
+            self._server.url + path,
+            redirect=False,
+            body=body,
+            headers=headers,
+            retries=False,
+            timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=stream_seconds or _READ_SECONDS),
+            preload_content=stream_seconds is None,
+        )
 
 
 def _pool(server: Server, certificate: bytes | None) -> urllib3.PoolManager:
-    options: dict[str, Any] = {"maxsize": _KEPT_CONNECTIONS, "timeout": _TIMEOUT}
+    options: dict[str, Any] = {"maxsize": _KEPT_CONNECTIONS}
     if server.url.startswith("https:"):
         context = _tls_context(server, certificate)
         options |= {

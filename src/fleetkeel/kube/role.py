@@ -1,0 +1,99 @@
+"""The one Kubernetes role that a drain needs."""
+
+import json
+from typing import NamedTuple
+
+LEASE_NAMESPACE = "kube-system"
+LEASE_NAME = "fleetkeel"
+EVENT_NAMESPACE = "default"
+
+_HEAD = """\
+# Apply this, and bind it to whoever runs Fleetkeel:
+#   kubectl create clusterrolebinding fleetkeel --clusterrole=fleetkeel --group=GROUP
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fleetkeel
+rules:
+"""
+
+
+class Rule(NamedTuple):
+    group: str
+    resources: tuple[str, ...]
+    verbs: tuple[str, ...]
+    name: str = ""
+    """The only object that it covers."""
+    namespace: str = ""
+    """The only one in which we use it."""
+
+
+class Permission(NamedTuple):
+    verb: str
+    resource: str
+    rule: Rule
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """As an access review takes them."""
+        resource, _, subresource = self.resource.partition("/")
+        return {
+            "verb": self.verb,
+            "group": self.rule.group,
+            "resource": resource,
+            "subresource": subresource,
+            "name": self.rule.name,
+            "namespace": self.rule.namespace,
+        }
+
+    def __str__(self) -> str:
+        only = f" {self.rule.namespace}/{self.rule.name}" if self.rule.name else ""
+        return f"{self.verb} {self.resource}{only}"
+
+
+_RULES = (
+    Rule("", ("nodes",), ("list", "watch", "patch")),
+    Rule("", ("pods", "persistentvolumes"), ("list", "watch")),
+    Rule("", ("pods/eviction",), ("create",)),
+    Rule("", ("events",), ("create",), namespace=EVENT_NAMESPACE),
+    Rule("policy", ("poddisruptionbudgets",), ("list", "watch")),
+    Rule("*", ("*/scale",), ("get",)),
+    Rule(
+        "coordination.k8s.io",
+        ("leases",),
+        ("get", "create", "update"),
+        name=LEASE_NAME,
+        namespace=LEASE_NAMESPACE,
+    ),
+)
+_DELETING = Rule("", ("pods",), ("delete",))
+
+
+def permissions(*, deleting: bool) -> list[Permission]:
+    return [
+        Permission(verb, resource, rule)
+        for rule in ((*_RULES, _DELETING) if deleting else _RULES)
+        for resource in rule.resources
+        for verb in rule.verbs
+    ]
+
+
+def manifest(*, deleting: bool = False) -> str:
+    """The YAML to apply. Deleting pods ignores their budgets, so it is granted only if asked."""
+    mark = "" if deleting else "# "
+    lines = [f"  {_line(rule)}" for rule in _RULES]
+    lines.append(f"  {mark}{_line(_DELETING)} # Only --force-after needs this.")
+    return _HEAD + "\n".join(lines) + "\n"
+
+
+def _line(rule: Rule) -> str:
+    parts = {"apiGroups": (rule.group,), "resources": rule.resources}
+    if rule.name:
+        parts["resourceNames"] = (rule.name,)
+    parts["verbs"] = rule.verbs
+    fields = (f"{key}: [{', '.join(map(_scalar, words))}]" for key, words in parts.items())
+    return f"- {{ {', '.join(fields)} }}"
+
+
+def _scalar(word: str) -> str:
+    return word if word[:1].isalpha() else json.dumps(word)
