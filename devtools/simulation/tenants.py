@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
-from devtools.modelled_cluster import RELEASED_ROLE, NodeSpec, Taint, Workload
+from devtools.modelled_cluster import NodeSpec, Taint, Workload
 from devtools.simulation.account import Account, Service
 from devtools.simulation.configs import CLUSTER
 from devtools.simulation.history import History
@@ -32,7 +32,6 @@ KINDS = (
     "zonal volumes",
     "smaller nodes",
     "tolerated taint",
-    "the first release's role",
 )
 
 
@@ -50,8 +49,6 @@ class Tenants:
             self.new_node = replace(self.new_node, taints=(TOLERATED,))
         history.counts["smaller nodes"] += self.new_node.cpu < _FIRST_CPU
         history.note(f"New nodes have {self.new_node.cpu} CPUs, and old ones {_FIRST_CPU}.")
-        if self._has("the first release's role", 0.3):
-            self.cluster.role = set(RELEASED_ROLE)
         self._first = None
         self.controllers: list[LoadBalancerController] = []
 
