@@ -5,6 +5,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from fleetkeel.aws import balancers
+from fleetkeel.core.clock import Interrupted
 from tests.aws.regions import busiest_ten_seconds, elb_calls, target_groups_elsewhere
 from tests.engine.world import World
 
@@ -103,3 +104,14 @@ def test_a_move_that_waits_for_a_search_that_fails_makes_its_own(world):
     with pytest.raises(ClientError):
         world.clock.together([partial(search, world), latecomer])
     assert found == world.arns
+
+
+def test_a_move_that_was_stopped_can_still_look_in_order_to_tidy_up(world):
+    class Stopped:
+        now = world.clock.now
+
+        def sleep(self, seconds):
+            raise Interrupted
+
+    attachments = dict.fromkeys(world.arns[:30], "elbv2")
+    assert len(balancers.target_health(world.connect(Stopped()), attachments)) == 30

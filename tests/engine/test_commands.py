@@ -1,12 +1,15 @@
-"""`fleetkeel shift` and `fleetkeel status` as programs."""
+"""`fleetkeel shift`, `roll` and `status` as programs."""
 
+import fcntl
 import json
 import os
 import pty
 import signal
 import subprocess
 import sys
+import termios
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -62,6 +65,8 @@ def test_nothing_changes_in_a_dry_run_or_without_consent(world):
         ("roll",),
         ("roll", "blue", "--surge=0"),
         ("roll", "blue", "--until=done"),
+        ("roll", "blue", "--parallel=0"),
+        ("roll", "blue", "--parallel=50%"),
         (*SHIFT, "--batch=0"),
         (*SHIFT, "--pause-after=soon"),
         (*SHIFT, "--cluster=prod"),
@@ -197,3 +202,61 @@ def test_roll_has_the_events_and_exit_codes_of_shift(world):
     first, *_, last = events(output)
     assert first["groups"] == [{"name": "blue", "out_of_date": 4, "resuming": True}]
     assert (code, last["event"], world.versions()) == (0, "done", {"2": 4})
+
+
+ROLL = ("roll", "blue", "--no-kubernetes", "--surge=100%", "--step=100%", "--batch=100%")
+
+
+@pytest.mark.parametrize("command", [ROLL, (*SHIFT, "--json", "--verbose")], ids=["roll", "shift"])
+def test_a_move_goes_on_when_the_reader_of_both_streams_goes_away(world, command):
+    world.new_version()
+    runner = start(world, *command, "--yes")
+    world.sandbox.before("UpdateAutoScalingGroup", lambda _: runner.stdout.close())
+    old = set(world.ids("blue"))
+    assert runner.wait(timeout=120) == 0
+    assert (old & set(world.ids("blue")), world.lowest) == (set(), 4)
+    assert "fleetkeel:shift" not in world.marks("blue")
+
+
+def test_a_pause_is_still_told_when_only_standard_output_has_gone(world):
+    world.new_version()
+    runner = start(world, *ROLL, "--yes", "--until=canary", stderr=subprocess.PIPE)
+    runner.stdout.close()
+    assert runner.wait(timeout=120) == 3
+    with runner.stderr:
+        errors = runner.stderr.read()
+    assert (errors.count("The move goes on"), "Paused: Canary is ready" in errors) == (1, True)
+
+
+def held_leases(world, *names):
+    return [key for name in names for key in world.marks(name) if key.startswith(leases.KEY)]
+
+
+def take_the_terminal():
+    os.setsid()
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+
+@pytest.mark.parametrize("command", [ROLL, SHIFT], ids=["roll", "shift"])
+def test_a_move_pauses_when_its_terminal_hangs_up(world, command):
+    world.new_version()
+    world.sandbox.faults.unhealthy_targets(group="blue" if command is ROLL else "green")
+    ours, theirs = pty.openpty()
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    runner = start(world, *command, "--yes", **streams, preexec_fn=take_the_terminal)
+    os.close(theirs)
+    shown = b""
+    while b"0/1 in" not in shown:
+        shown += os.read(ours, 4096)
+    # The shell sends one too, which must not cut the tidying short.
+    world.sandbox.before("DeleteTags", lambda _: runner.send_signal(signal.SIGHUP))
+    os.close(ours)
+    assert runner.wait(timeout=120) == 3
+    assert (held_leases(world, "blue", "green"), world.lowest) == ([], 4)
+
+
+def test_under_nohup_a_move_outlives_its_terminal(world):
+    ignore = partial(signal.signal, signal.SIGHUP, signal.SIG_IGN)
+    runner = start(world, *SHIFT, "--yes", "--until=canary", preexec_fn=ignore)
+    world.sandbox.before("UpdateAutoScalingGroup", lambda _: runner.send_signal(signal.SIGHUP))
+    assert "Paused: Canary is ready" in runner.communicate(timeout=120)[0]

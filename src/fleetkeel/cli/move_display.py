@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any, Protocol
@@ -12,6 +12,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
 from rich.table import Table
+from rich.text import Text
 
 from fleetkeel.cli.display import console, plain, say, show_problem
 from fleetkeel.core import durations
@@ -40,6 +41,8 @@ class Overview:
     warnings: Sequence[Problem]
     facts: Mapping[str, object]
     """More fields for the JSON event."""
+    order: str = ""
+    """A sentence on how several parts take turns."""
 
 
 class Display(Protocol):
@@ -102,14 +105,18 @@ class Lines:
 
     def __init__(self) -> None:
         self._began_at = time.monotonic()
-        self._count: tuple[str, int, int] | None = None
-        self._counted_at = 0.0
+        self._has_several = False
+        self._last_logged: dict[str, tuple[object, float]] = {}
+        """By group, a count and its time."""
 
     def plan(self, plan: Overview) -> None:
+        self._has_several = len(plan.parts) > 1
         for part in plan.parts:
             say(part.title, "bold")
             for number, description in enumerate(part.steps.values(), 1):
                 say(f"  {number}. {description}")
+        if self._has_several:
+            say(plan.order)
         for problem in plan.warnings:
             show_problem(problem)
         if plan.parts:
@@ -119,7 +126,7 @@ class Lines:
         match event:
             case Started():
                 self.has_started = True
-                self._log(event.description)
+                self._log(self._named(event.group, event.description))
             case Changed():
                 self._log(f"  {event.group}: {event.description}")
             case Progress():
@@ -129,11 +136,15 @@ class Lines:
 
     def _progress(self, event: Progress) -> None:
         count, now = (event.step, event.done, event.total), time.monotonic()
-        if count != self._count or now - self._counted_at >= QUIET_SECONDS:
-            self._count, self._counted_at = count, now
+        logged, logged_at = self._last_logged.get(event.group, (None, now))
+        if count != logged or now - logged_at >= QUIET_SECONDS:
+            self._last_logged[event.group] = count, now
             counted = [f"{event.done}/{event.total}"] if event.total else []
             if words := " ".join([*counted, *event.waiting_for]):
-                self._log(f"  {words}")
+                self._log(f"  {self._named(event.group, words)}")
+
+    def _named(self, group: str, text: str) -> str:
+        return f"{group}: {text}" if self._has_several and group else text
 
     def _log(self, text: str) -> None:
         say(f"[{durations.spell(time.monotonic() - self._began_at):>6}] {text}")
@@ -161,6 +172,7 @@ class Lines:
 class _Step:
     description: str
     began_at: float
+    is_announced: bool = True
     progress: Progress | None = None
     first_count: int = 0
     moved_at: float = 0.0
@@ -180,13 +192,31 @@ class _Step:
         left = each * (self.progress.total - self.progress.done) - (now - self.moved_at)
         return f", about {durations.spell(left)} left" if left >= 1 else ""
 
+    def meter(self, now: float, width: int) -> list[RenderableType]:
+        """A bar and its figures, if there is something to count."""
+        if not (progress := self.progress) or not progress.total:
+            return []
+        spent = durations.spell(now - self.began_at)
+        figures = plain(f"{progress.done}/{progress.total} in {spent}{self.remaining(now)}")
+        return [ProgressBar(progress.total, progress.done, width=width), figures]
+
+    def reasons(self, most: int) -> list[Text]:
+        reasons = self.progress.waiting_for[:most] if self.progress else ()
+        return [plain(f"  {reason}", "dim") for reason in reasons]
+
+
+def _row(*cells: RenderableType) -> Table:
+    row = Table.grid(padding=(0, 1))
+    row.add_row(*cells)
+    return row
+
 
 class Bars(Lines):
-    """Finished steps scroll away above a live view of the current one."""
+    """Finished steps scroll away above a live view of each group's current one."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._step: _Step | None = None
+        self._steps: dict[str, _Step] = {}
         self._spinner = Spinner("dots", style="cyan")
         screen = console()
         screen.soft_wrap = False
@@ -196,46 +226,53 @@ class Bars(Lines):
         now = time.monotonic()
         match event:
             case Started():
-                if self.has_started:
-                    self._tick_off()
-                self.has_started, self._step = True, _Step(event.description, now)
+                if (last := self._steps.get(event.group)) and last.is_announced:
+                    self._tick_off(event.group)
+                self.has_started, self._steps[event.group] = True, _Step(event.description, now)
             case Progress():
-                self._step = self._step or _Step("Wait for another runner", now)
-                self._step.update(event, now)
+                waiting = _Step("Wait for another runner", now, is_announced=False)
+                self._steps.setdefault(event.group, waiting).update(event, now)
             case Problem():
                 self._live.console.print(plain(f"Warning: {event.summary}", "bold yellow"))
                 self._live.console.print(plain(event.detail))
         self._live.start()
 
     def _render(self) -> RenderableType:
-        if not (step := self._step):
-            return ""
-        now, progress = time.monotonic(), step.progress
-        heading = Table.grid(padding=(0, 1))
-        heading.add_row(self._spinner, plain(step.description, "bold"))
-        rows: list[RenderableType] = [heading]
-        if progress and progress.total:
-            spent = durations.spell(now - step.began_at)
-            figures = plain(f"{progress.done}/{progress.total} in {spent}{step.remaining(now)}")
-            bar = Table.grid(padding=(0, 1))
-            bar.add_row(" ", ProgressBar(progress.total, progress.done, width=36), figures)
-            rows.append(bar)
-        reasons = progress.waiting_for[:REASONS_SHOWN] if progress else ()
-        return Group(*rows, *(plain(f"  {reason}", "dim") for reason in reasons))
+        """Runs on Rich's own thread, so it works on a copy."""
+        now, steps = time.monotonic(), self._steps.copy()
+        if self._has_several:
+            return Group(*self._briefly(steps, now))
+        return Group(*(row for step in steps.values() for row in self._in_full(step, now)))
 
-    def _tick_off(self, sign: str = "✓", style: str = "green") -> None:
-        if step := self._step:
-            self._step = None
-            spent = durations.spell(time.monotonic() - step.began_at)
-            line = plain(f"{sign} ", style) + plain(step.description, "default")
-            self._live.console.print(line + plain(f"  {spent}", "dim default"))
+    def _in_full(self, step: _Step, now: float) -> Iterator[RenderableType]:
+        yield _row(self._spinner, plain(step.description, "bold"))
+        if meter := step.meter(now, width=36):
+            yield _row(" ", *meter)
+        yield from step.reasons(REASONS_SHOWN)
+
+    def _briefly(self, steps: Mapping[str, _Step], now: float) -> Iterator[RenderableType]:
+        """A line for each group and a share of the reasons, so that many fit on the screen."""
+        widest = max(map(len, steps), default=0)
+        for group, step in sorted(steps.items()):
+            meter = step.meter(now, width=16)
+            doing = step.progress.step.ljust(6) if meter and step.progress else step.description
+            yield _row(self._spinner, plain(group.ljust(widest), "bold"), plain(doing), *meter)
+            yield from step.reasons(max(1, REASONS_SHOWN // len(steps)))
+
+    def _tick_off(self, group: str, sign: str = "✓", style: str = "green") -> None:
+        step = self._steps.pop(group)
+        spent = durations.spell(time.monotonic() - step.began_at)
+        line = plain(f"{sign} ", style) + plain(self._named(group, step.description), "default")
+        self._live.console.print(line + plain(f"  {spent}", "dim default"))
 
     def done(self, summary: str, advice: Sequence[str]) -> None:
-        self._tick_off()
+        for group in sorted(self._steps):
+            self._tick_off(group)
         self._live.stop()
         super().done(summary, advice)
 
     def stopped(self, problems: Sequence[Problem], *, paused: bool, remedy: str) -> None:
-        self._tick_off("✗", "red")
+        for group in sorted(self._steps):
+            self._tick_off(group, "✗", "red")
         self._live.stop()
         super().stopped(problems, paused=paused, remedy=remedy)

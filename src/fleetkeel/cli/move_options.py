@@ -55,6 +55,15 @@ MinReadyPercent = Annotated[
         min=1, max=100, help="Share of the new capacity that must be ready.", rich_help_panel=_PACE
     ),
 ]
+Parallel = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        metavar="N",
+        help="The most groups that move at once. By default, all. 1 takes them in order.",
+        rich_help_panel=_PACE,
+    ),
+]
 Until = Annotated[
     Stop | None,
     typer.Option(help="Pause once one new node runs real pods.", rich_help_panel=_PACE),

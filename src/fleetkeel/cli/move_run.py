@@ -1,21 +1,28 @@
 """Takes a move from its checks to its exit code."""
 
-import signal
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
-from fleetkeel.cli import move_display
+from fleetkeel.cli import move_display, unattended
 from fleetkeel.cli.connection import connect
-from fleetkeel.cli.display import confirm
-from fleetkeel.cli.move_display import Overview
+from fleetkeel.cli.display import confirm, show_problem
+from fleetkeel.cli.move_display import Display, Overview
+from fleetkeel.core.clock import Interrupted
 from fleetkeel.core.moves.actions import Paused
-from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.engine.moves.events import Outcome, Report
+from fleetkeel.core.problems import Problem, Refusal, warning
+from fleetkeel.engine.moves.events import Event, Outcome, Report
 
 FAILED, PAUSED = 1, 3
 
 Prepared = tuple[Overview, Callable[[Report], Outcome]]
+
+_OUTPUT_LOST = warning(
+    "Standard output was closed",
+    "The move goes on. Follow it with `fleetkeel status --watch`, or pause it with Ctrl-C.",
+)
 
 
 def conclude(
@@ -28,30 +35,55 @@ def conclude(
     asking: bool,
 ) -> int:
     """`undo` says how to give up a move that has stopped."""
-    display, begun = move_display.choose(as_json), False
     remedy = f"Run the same command to resume, or {undo}."
-    # CI systems cancel a job with SIGTERM. Stopping cleanly spares the next run the lease's wait.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    unattended.interrupt_on_signals()
+    with unattended.dispensable_output() as output:
+        display, begun = move_display.choose(as_json), False
+        try:
+            with errors.explained():
+                overview, perform = prepare(connect(region))
+                display.plan(overview)
+                if dry_run:
+                    display.done("Dry run: nothing was changed.", ())
+                    return 0
+                if overview.parts and asking:
+                    confirm()
+                begun = True
+                with _reporting(display, output) as report:
+                    outcome = perform(report)
+        except (KeyboardInterrupt, Interrupted) as stop:
+            problem = Problem("Interrupted", str(stop) or "Stopped at your request.")
+            display.stopped([problem], paused=begun, remedy=remedy if begun else "")
+            return PAUSED if begun else FAILED
+        except Refusal as refusal:
+            paused = isinstance(refusal, Paused)
+            is_planned = refusal.problems[-1].summary == "Canary is ready"
+            has_begun = (paused or display.has_started) and not is_planned
+            display.stopped(refusal.problems, paused=paused, remedy=remedy if has_begun else "")
+            return PAUSED if paused else FAILED
+        display.done(outcome.summary, outcome.advice)
+        return 0
+
+
+@contextmanager
+def _reporting(display: Display, output: unattended.Output) -> Iterator[Report]:
+    """Groups report from a thread each. The display gets one event at a time, and none late."""
+    lock, is_over = threading.Lock(), False
+    warned: list[Problem] = []
+
+    def report(event: Event) -> None:
+        with lock:
+            if is_over or event in warned:
+                return
+            if isinstance(event, Problem):
+                warned.append(event)
+            display.event(event)
+            if output.is_lost and _OUTPUT_LOST not in warned:
+                warned.append(_OUTPUT_LOST)
+                show_problem(_OUTPUT_LOST)
+
     try:
-        with errors.explained():
-            overview, perform = prepare(connect(region))
-            display.plan(overview)
-            if dry_run:
-                display.done("Dry run: nothing was changed.", ())
-                return 0
-            if overview.parts and asking:
-                confirm()
-            begun = True
-            outcome = perform(display.event)
-    except KeyboardInterrupt:
-        problem = Problem("Interrupted", "Stopped at your request.")
-        display.stopped([problem], paused=begun, remedy=remedy if begun else "")
-        return PAUSED if begun else FAILED
-    except Refusal as refusal:
-        paused = isinstance(refusal, Paused)
-        is_planned = refusal.problems[-1].summary == "Canary is ready"
-        has_begun = (paused or display.has_started) and not is_planned
-        display.stopped(refusal.problems, paused=paused, remedy=remedy if has_begun else "")
-        return PAUSED if paused else FAILED
-    display.done(outcome.summary, outcome.advice)
-    return 0
+        yield report
+    finally:
+        with lock:
+            is_over = True

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def roll(
     groups: Annotated[
-        list[str] | None, typer.Argument(metavar="[GROUP]...", help="The groups to roll, in turn.")
+        list[str] | None, typer.Argument(metavar="[GROUP]...", help="The groups to roll.")
     ] = None,
     tags: Annotated[
         list[str] | None,
@@ -42,6 +42,7 @@ def roll(
     yes: shared.Yes = False,
     as_json: shared.AsJson = False,
     region: RegionName = None,
+    parallel: shared.Parallel = None,
     surge: shared.Surge = shared.SURGE,
     step: shared.Step = shared.STEP,
     batch: shared.Batch = shared.BATCH,
@@ -71,7 +72,7 @@ def roll(
     where = shared.where(cluster, no_kubernetes, options)
     from fleetkeel.cli.move_run import conclude
 
-    request = RollRequest(groups or (), where, everything, abandon, options, tags or ())
+    request = RollRequest(groups or (), where, everything, abandon, options, tags or (), parallel)
     undo = "add --abandon to give the roll up"
     prepare = partial(_prepare, request)
     raise typer.Exit(
@@ -96,4 +97,13 @@ def _prepare(request: RollRequest, aws: Region) -> Prepared:
     groups += [{"name": each.name, "out_of_date": 0, "resuming": False} for each in plan.idle]
     resuming = any(each["resuming"] for each in groups)
     facts = {"groups": groups, "abandon": request.abandon, "resuming": resuming}
-    return Overview(parts, plan.warnings, facts), partial(roll.perform, aws, plan)
+    overview = Overview(parts, plan.warnings, facts, _order(request.parallel, len(parts)))
+    return overview, partial(roll.perform, aws, plan)
+
+
+def _order(parallel: int | None, groups: int) -> str:
+    if parallel == 1:
+        return "The groups go one at a time, in this order."
+    if parallel and parallel < groups:
+        return f"The groups go {parallel} at a time, in this order."
+    return "The groups go side by side. With --parallel 1 they would go one at a time."

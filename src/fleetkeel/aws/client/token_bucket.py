@@ -1,8 +1,9 @@
 """Spaces out calls, so that they stay within a quota that others share."""
 
 import threading
+from contextlib import suppress
 
-from fleetkeel.core.clock import Clock
+from fleetkeel.core.clock import Clock, Interrupted
 
 
 class TokenBucket:
@@ -23,4 +24,6 @@ class TokenBucket:
             self._filled_at = now
             wait = -self._tokens / self._per_second
         if wait > 0:
-            self._clock.sleep(wait)
+            # After a stop the clock will not sleep, yet a move must still look in order to tidy up.
+            with suppress(Interrupted):
+                self._clock.sleep(wait)
