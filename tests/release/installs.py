@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from devtools.toolchain import UV
+from devtools.toolchain import ROOT, UV
 
 
 def run(*command, **options):
@@ -18,3 +18,15 @@ def install(venv, *arguments):
         run(UV, "venv", "--python", sys.executable, venv)
     run(UV, "pip", "install", "--compile-bytecode", "--python", venv / "bin/python", *arguments)
     return venv / "bin"
+
+
+def install_release(folder, commit):
+    """With the dependencies that it had pinned."""
+    locked, archive = folder / "locked.txt", folder / "released.tar.gz"
+    locked.write_text(file_at(commit, "requirements/dev.txt"))
+    run("git", "-C", ROOT, "archive", f"--output={archive}", "--prefix=x/", commit)
+    return install(folder / "venv", "--constraint", locked, archive)
+
+
+def file_at(commit, path):
+    return run("git", "-C", ROOT, "show", f"{commit}:{path}")

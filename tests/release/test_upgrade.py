@@ -14,7 +14,7 @@ from devtools import toolchain
 from devtools.toolchain import ROOT
 from devtools.workspace import Workspace
 from fleetkeel.sandbox import FastClock, Sandbox
-from tests.release.installs import install, run
+from tests.release.installs import install, install_release, run
 
 pytestmark = pytest.mark.release
 
@@ -59,13 +59,6 @@ def publish_module(folder):
     return folder.as_uri()
 
 
-def install_the_release(folder):
-    locked = folder / "locked.txt"
-    locked.write_text(run("git", "-C", ROOT, "show", f"{RELEASED}:requirements/dev.txt"))
-    run("git", "-C", ROOT, "archive", f"--output={folder}/released.tar.gz", "--prefix=x/", RELEASED)
-    return install(folder / "venv", "--constraint", locked, folder / "released.tar.gz")
-
-
 def kill_a_shift(sandbox, inside):
     """At its first termination, which takes effect but of which it never hears."""
     with subprocess.Popen(SHIFT, stdout=subprocess.DEVNULL, **inside) as shift:
@@ -98,7 +91,7 @@ def assert_empty_plan(work):
 
 
 def test_what_the_release_adopted_and_left_half_shifted_is_finished_and_released(tmp_path):
-    programs = install_the_release(tmp_path)
+    programs = install_release(tmp_path, RELEASED)
     with Sandbox(FastClock(100), boot_seconds=30) as sandbox:
         mirrors = [toolchain.provider_mirror()]
         work = Workspace(tmp_path, toolchain.program("terraform"), sandbox.environment(), mirrors)
