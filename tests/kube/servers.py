@@ -1,6 +1,7 @@
-"""Small loopback servers for the client's tests: an API server over TLS, and two proxies."""
+"""Small loopback servers for the client's tests: an API server over TLS, proxies and a relay."""
 
 import base64
+import contextlib
 import datetime
 import ipaddress
 import json
@@ -10,7 +11,7 @@ import ssl
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from socketserver import StreamRequestHandler
+from socketserver import BaseRequestHandler, StreamRequestHandler
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -89,7 +90,10 @@ class TlsServer(_Running):
 
 
 class ApiServer(TlsServer):
-    """Records each request, and replies with the status and body that `answer` gives."""
+    """Records each request, and replies with the status and body that `answer` gives.
+
+    A body that is a list is sent as those chunks. None among them breaks the connection.
+    """
 
     def __init__(self, folder):
         super().__init__(_Api, folder)
@@ -112,17 +116,67 @@ class _Api(BaseHTTPRequestHandler):
         )
         self.server.requests.append(request)
         status, body = self.server.answer(request)
-        data = json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Audit-Id", f"audit-{len(self.server.requests)}")
+        if isinstance(body, list):
+            self._stream(body)
+            return
+        data = json.dumps(body).encode()
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
         self.wfile.write(data)
+
+    def _stream(self, chunks):
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for chunk in [*chunks, ""]:
+            if chunk is None:
+                self.close_connection = True
+                return
+            self.wfile.write(f"{len(chunk):x}\r\n{chunk}\r\n".encode())
 
     do_POST = do_PATCH = do_GET
 
     def log_message(self, *_):
         pass
+
+
+class Relay(_Running):
+    """Passes bytes to a loopback port and back, until a test drops or hangs what is open."""
+
+    def __init__(self, port):
+        super().__init__(_Relayed)
+        self.url = f"https://127.0.0.1:{self.server_port}"
+        self.target = ("127.0.0.1", port)
+        self.open, self.hung = set(), set()
+        self.hangs_new_connections = False
+
+    def drop(self):
+        for connection in list(self.open):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def hang(self):
+        self.hangs_new_connections = True
+        self.hung.update(list(self.open))
+
+
+class _Relayed(BaseRequestHandler):
+    def handle(self):
+        relay, client = self.server, self.request
+        relay.open.add(client)
+        if relay.hangs_new_connections:
+            relay.hung.add(client)
+        with socket.create_connection(relay.target) as server:
+            other = {client: server, server: client}
+            while ready := select.select(list(other), [], [], 30)[0]:
+                if not (data := ready[0].recv(65536)):
+                    return
+                if client not in relay.hung:
+                    other[ready[0]].sendall(data)
+
+    def finish(self):
+        self.server.open.discard(self.request)
 
 
 class Proxy(_Running):

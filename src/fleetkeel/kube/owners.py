@@ -3,7 +3,8 @@
 from sys import intern
 from urllib.parse import quote
 
-from fleetkeel.core.model.cluster import Workload
+from fleetkeel.core.model.cluster import Unreachable, Workload
+from fleetkeel.core.problems import Problem
 from fleetkeel.kube.calls import Call, in_namespace, root
 
 _Kinds = dict[str, str | None]
@@ -22,7 +23,7 @@ class Owners:
         self._api_versions[workload] = intern(api_version)
 
     def replicas(self, call: Call, workload: Workload) -> int | None:
-        """0 if the controller is gone, and None if its kind has no scale."""
+        """0 if the controller is gone, and None if it has no scale."""
         known = self._api_versions.get(workload)
         if known and workload.kind in self._kinds(call, known):
             places = [known]
@@ -31,11 +32,18 @@ class Owners:
             places = self._search(call, workload.kind)
         resources = {place: self._kinds(call, place)[workload.kind] for place in places}
         for place, resource in resources.items():
-            if resource:
-                owners = f"{in_namespace(workload.namespace, place)}/{resource}"
-                path = f"{owners}/{quote(workload.name, safe='')}/scale"
-                if (reply := call("GET", path, None, (404,))).status != 404:
-                    return int(reply.body.get("spec", {}).get("replicas", 0))
+            if not resource:
+                continue
+            owners = f"{in_namespace(workload.namespace, place)}/{resource}"
+            reply = call("GET", f"{owners}/{quote(workload.name, safe='')}/scale", None, (404, 500))
+            if reply.status == 200:
+                return int(reply.body.get("spec", {}).get("replicas", 0))
+            # This is how the server says that a custom resource leaves its replicas unset.
+            if reply.status == 500 and "spec replicas field" in reply.message:
+                return None
+            if reply.status == 500:
+                detail = f"The scale of {workload} cannot be read: {reply.message}. Try again."
+                raise Unreachable(Problem("Cannot reach Kubernetes", detail))
         return 0 if all(resources.values()) else None
 
     def _search(self, call: Call, kind: str) -> list[str]:
