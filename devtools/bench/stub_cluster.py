@@ -1,13 +1,16 @@
 """A stub API server for a cluster too large for a real one, in which a drain stands still.
 
-An evicted pod never finishes stopping, and its replacement never becomes ready.
+An evicted pod never finishes stopping, and its replacement never becomes ready. A POST to
+/churn changes some other pods, as in any live cluster.
 """
 
+import bisect
 import itertools
 import json
 import random
 import re
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,6 +23,12 @@ from devtools.bench import stub_manifests as manifests
 
 DAEMONS, MOVABLE_PER_NODE = 3, 27
 REPLICAS, MAY_BE_DOWN, APPS_PER_NAMESPACE = 27, 5, 25
+_VERSION = re.compile(r'"resourceVersion": ?"\d+"')
+_APPS_RESOURCES = [
+    {"name": "deployments", "kind": "Deployment"},
+    {"name": "deployments/scale", "kind": "Scale"},
+    {"name": "daemonsets", "kind": "DaemonSet"},
+]
 
 
 @dataclass(slots=True)
@@ -30,10 +39,12 @@ class Pod:
     node: str
     is_ready: bool = True
     is_stopping: bool = False
+    generation: int = 0
 
     def text(self) -> str:
         template = _template(self.namespace, self.app, self.is_ready, self.is_stopping)
-        return template.replace("@ID@", f"{self.number:012}").replace("@NODE@", self.node)
+        identity = f"{self.generation:03}-{self.number:08}"
+        return template.replace("@ID@", identity).replace("@NODE@", self.node)
 
 
 @cache
@@ -59,59 +70,104 @@ class StubCluster:
         self._node_texts = {name: json.dumps(node) for name, node in self._nodes.items()}
         self._open = itertools.cycle(names[: len(names) // 2 : -1])
         self._pods: list[Pod] = []
-        self._by_node, self._by_app = defaultdict(list), defaultdict(list)
+        self._version, self._lease = 1, None
+        self._events: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        self._random = random.Random(0)
         apps = [(f"team-{n // APPS_PER_NAMESPACE}", f"app-{n}") for n in range(len(names))]
         self._down = dict.fromkeys(apps, 0)
-        for name, number in itertools.product(names, range(DAEMONS)):
+        for number, name in itertools.product(range(DAEMONS), names):
             self._add("kube-system", f"daemon-{number}", name)
         slots = names * MOVABLE_PER_NODE
-        random.Random(0).shuffle(slots)
+        self._random.shuffle(slots)
         for number, name in enumerate(slots):
             self._add(*apps[number // REPLICAS], name)
 
-    def _add(self, namespace: str, app: str, node: str, *, is_ready: bool = True) -> None:
+    def _add(self, namespace: str, app: str, node: str, *, is_ready: bool = True) -> Pod:
         self._pods.append(pod := Pod(len(self._pods), namespace, app, node, is_ready))
-        self._by_node[node].append(pod)
-        self._by_app[namespace, app].append(pod)
+        return pod
 
     def answer(self, method: str, path: str, query: dict[str, str], body: dict) -> tuple[int, str]:
         match method, path.split("/")[1:]:
             case "GET", ["api", "v1", "nodes"]:
-                return _page(list(self._node_texts.values()), str, query)
+                return self._page(list(self._node_texts.values()), str, query)
             case "GET", ["api", "v1", "pods"]:
-                node = query.get("fieldSelector", "").removeprefix("spec.nodeName=")
-                return _page(self._by_node[node] if node else self._pods, Pod.text, query)
-            case "GET", ["api", "v1", "namespaces", namespace, "pods"]:
-                apps = re.fullmatch(r"app.kubernetes.io/name in \((.*)\)", query["labelSelector"])
-                pods = [pod for app in apps[1].split(",") for pod in self._by_app[namespace, app]]
-                return _page(pods, Pod.text, query)
+                return self._page(self._pods, Pod.text, query)
+            case "GET", ["api", "v1", "persistentvolumes"]:
+                return self._page([], str, query)
             case "GET", ["apis", "policy", "v1", "poddisruptionbudgets"]:
-                return _page(list(self._down.items()), lambda e: _budget(*e[0], e[1]), query)
+                return self._page(list(self._down.items()), lambda e: _budget(*e[0], e[1]), query)
+            case "GET", ["apis", "apps", "v1"]:
+                return 200, json.dumps({"kind": "APIResourceList", "resources": _APPS_RESOURCES})
+            case "GET", [*_, "scale"]:
+                return 200, json.dumps({"kind": "Scale", "spec": {"replicas": REPLICAS}})
+            case "GET", [*_, "leases", _]:
+                return (200, json.dumps(self._lease)) if self._lease else (404, "{}")
+            case "PUT", [*_, "leases", _]:
+                # There is one writer, so there are no conflicts.
+                self._lease = body
+                body["metadata"]["resourceVersion"] = self._next_version()
+                return 200, json.dumps(body)
             case "PATCH", ["api", "v1", "nodes", name]:
-                _merge(self._nodes[name], body)
-                self._node_texts[name] = json.dumps(self._nodes[name])
-                return 200, '{"kind":"Node"}'
+                return self._patch(name, body)
             case "POST", [*_, name, "eviction"]:
                 return self._evict(self._pods[int(name.rpartition("-")[2])])
             case "POST", [*_, "events" | "selfsubjectaccessreviews"]:
                 return 201, '{"kind":"Status","status":{"allowed":true}}'
+            case "POST", ["churn"]:
+                return self._churn(body["pods"], body["nodes"])
         return 400, json.dumps({"message": f"The stub does not serve {method} {path}"})
+
+    def events(self, resource: str, version: int) -> list[tuple[int, str]]:
+        """Those after a version, each with its own."""
+        events = self._events[resource]
+        return events[bisect.bisect_right(events, version, key=lambda event: event[0]) :]
+
+    def _next_version(self) -> str:
+        self._version += 1
+        return str(self._version)
+
+    def _announce(self, resource: str, kind: str, text: str) -> str:
+        text = _VERSION.sub(f'"resourceVersion":"{self._next_version()}"', text, 1)
+        self._events[resource].append((self._version, f'{{"type":"{kind}","object":{text}}}\n'))
+        return text
+
+    def _patch(self, name: str, patch: dict) -> tuple[int, str]:
+        _merge(self._nodes[name], patch)
+        text = json.dumps({"kind": "Node", **self._nodes[name]})
+        self._node_texts[name] = self._announce("nodes", "MODIFIED", text)
+        return 200, self._node_texts[name]
+
+    def _churn(self, pods: int, nodes: int) -> tuple[int, str]:
+        """Replaces ready pods where they are, and reports the status of nodes."""
+        for _ in range(pods):
+            number = self._random.randrange(DAEMONS * len(self._nodes), len(self._pods))
+            if (pod := self._pods[number]).is_ready and not pod.is_stopping:
+                self._announce("pods", "DELETED", pod.text())
+                pod.generation += 1
+                self._announce("pods", "ADDED", pod.text())
+        for name in list(self._nodes)[-nodes:]:
+            self._patch(name, {})
+        return 200, '{"kind":"Status"}'
 
     def _evict(self, pod: Pod) -> tuple[int, str]:
         if self._down[pod.namespace, pod.app] >= MAY_BE_DOWN:
             return 429, '{"details":{"causes":[{"reason":"DisruptionBudget"}]}}'
         self._down[pod.namespace, pod.app] += 1
         pod.is_stopping = True
-        self._add(pod.namespace, pod.app, next(self._open), is_ready=False)
+        replacement = self._add(pod.namespace, pod.app, next(self._open), is_ready=False)
+        self._announce("pods", "MODIFIED", pod.text())
+        self._announce("pods", "ADDED", replacement.text())
+        budget = _budget(pod.namespace, pod.app, self._down[pod.namespace, pod.app])
+        self._announce("poddisruptionbudgets", "MODIFIED", budget)
         return 201, '{"kind":"Status"}'
 
-
-def _page(items: Sequence, text: Callable, query: dict[str, str]) -> tuple[int, str]:
-    start = int(query.get("continue", 0))
-    end = start + int(query["limit"])
-    metadata = json.dumps({"continue": str(end)} if end < len(items) else {})
-    listed = ",".join(map(text, items[start:end]))
-    return 200, f'{{"kind":"List","metadata":{metadata},"items":[{listed}]}}'
+    def _page(self, items: Sequence, text: Callable, query: dict[str, str]) -> tuple[int, str]:
+        start = int(query.get("continue", 0))
+        end = start + int(query["limit"])
+        more = {"continue": str(end)} if end < len(items) else {}
+        metadata = json.dumps({"resourceVersion": str(self._version), **more})
+        listed = ",".join(map(text, items[start:end]))
+        return 200, f'{{"kind":"List","metadata":{metadata},"items":[{listed}]}}'
 
 
 def _merge(target: dict, patch: dict) -> None:
@@ -126,7 +182,7 @@ def _merge(target: dict, patch: dict) -> None:
 
 def serve(instances: Sequence[tuple[str, str]], parent: Connection) -> None:
     """Sends its port, and runs until it is killed."""
-    cluster, lock = StubCluster(instances), threading.Lock()
+    cluster, changed = StubCluster(instances), threading.Condition()
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
@@ -134,16 +190,34 @@ def serve(instances: Sequence[tuple[str, str]], parent: Connection) -> None:
         def handle_any(self) -> None:
             url = urlsplit(self.path)
             body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
-            with lock:
-                status, text = cluster.answer(
-                    self.command, url.path, dict(parse_qsl(url.query)), body
-                )
+            query = dict(parse_qsl(url.query))
+            if "watch" in query:
+                self.watch(url.path.rpartition("/")[2], query)
+                return
+            with changed:
+                status, text = cluster.answer(self.command, url.path, query, body)
+                changed.notify_all()
             self.send_response(status)
             self.send_header("Content-Length", str(len(text)))
             self.end_headers()
             self.wfile.write(text.encode())
 
-        do_GET = do_POST = do_PATCH = handle_any
+        def watch(self, resource: str, query: dict[str, str]) -> None:
+            version = int(query["resourceVersion"])
+            deadline = time.monotonic() + int(query["timeoutSeconds"])
+            self.send_response(200)
+            self.send_header("Transfer-Encoding", "chunked")
+            self.end_headers()
+            while (left := deadline - time.monotonic()) > 0:
+                with changed:
+                    if not (events := cluster.events(resource, version)):
+                        changed.wait(left)
+                for _, line in events:
+                    self.wfile.write(f"{len(line):x}\r\n{line}\r\n".encode())
+                version = events[-1][0] if events else version
+            self.wfile.write(b"0\r\n\r\n")
+
+        do_GET = do_POST = do_PUT = do_PATCH = handle_any
 
         def log_message(self, *_: object) -> None:
             pass

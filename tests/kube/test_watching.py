@@ -81,6 +81,15 @@ def test_a_watch_that_is_not_allowed_will_not_pass(watch, status):
     assert not isinstance(caught.value, Unreachable)
 
 
+@pytest.mark.parametrize("manager", ["kubelet", "a]b", 'a"]},"b', '"managedFields":[', "]\\"])
+def test_skipping_managed_fields_leaves_the_rest_whatever_their_strings_hold(watch, manager):
+    metadata = {"managedFields": [{"manager": manager}], "annotations": {"a": manager}}
+    event = {"type": "ADDED", "object": {"metadata": metadata, "spec": {"args": [manager]}}}
+    (read,) = watch([json.dumps(event, separators=(",", ":")) + "\n"])
+    assert read["object"]["metadata"]["annotations"] == {"a": manager}
+    assert read["object"]["spec"] == {"args": [manager]}
+
+
 def test_local_time_goes_on_when_the_machines_clock_is_set_back(time):
     clocks, read = Clocks(lambda: time[0]), []
     for time[0] in (100, 105, 20, 23):

@@ -4,6 +4,7 @@ import base64
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import urlencode
@@ -24,6 +25,7 @@ from fleetkeel.kube.transport import Server, Transport
 WATCH_SECONDS = 4
 _SILENCE_SECONDS = 2 * WATCH_SECONDS
 _CHUNK_BYTES = 1 << 16
+_MANAGED_FIELDS = b'"managedFields":['
 # EKS accepts a token for 15 minutes, but the AWS credentials that signed it may expire sooner.
 TOKEN_REUSE_SECONDS = 70
 
@@ -224,8 +226,12 @@ def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
 
 def _object(data: bytes) -> Json:
     """Proxies answer in HTML."""
-    try:
-        parsed: Any = json.loads(data)
-    except (ValueError, RecursionError):
-        return {}
-    return parsed if isinstance(parsed, dict) else {}
+    # Managed fields are nearly half of a list, and we have no use for them. A cut that ends at a
+    # bracket inside a string leaves an odd number of quotes, which does not parse.
+    first, *others = data.split(_MANAGED_FIELDS)
+    lean = _MANAGED_FIELDS.join([first, *(each[each.find(b"]") :] for each in others)])
+    for text in (lean, data):
+        with suppress(ValueError, RecursionError):
+            parsed: Any = json.loads(text)
+            return parsed if isinstance(parsed, dict) else {}
+    return {}

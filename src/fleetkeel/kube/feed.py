@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import math
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from fleetkeel.core.model.cluster import Json, Unreachable
@@ -48,13 +49,14 @@ class Feed(Generic[T]):
 
     def list(self, call: Call) -> None:
         started, listed = self._api.clocks.local(), {}
-        for page in pages(call, self._path):
-            version = page["metadata"]["resourceVersion"]
-            for item in page["items"]:
-                if (parsed := self._parse(item)) is not None:
-                    listed[self._key(item)] = parsed
-        with self._lock:
-            self._store.put_list(listed)
+        with _collector_paused():
+            for page in pages(call, self._path):
+                version = page["metadata"]["resourceVersion"]
+                for item in page["items"]:
+                    if (parsed := self._parse(item)) is not None:
+                        listed[self._key(item)] = parsed
+            with self._lock:
+                self._store.put_list(listed)
         self._version, self.current_at = version, started
 
     def step(self) -> float:
@@ -97,3 +99,15 @@ class Feed(Generic[T]):
                     self._store.put(self._key(item), parsed)
             self._version = item["metadata"]["resourceVersion"]
         return has_caught_up
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """JSON has no cycles, and searching its pages for them takes half the time of a large list."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

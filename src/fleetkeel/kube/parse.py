@@ -1,5 +1,6 @@
 """From the API's JSON to the model."""
 
+import marshal
 import math
 import re
 from collections import Counter
@@ -34,7 +35,9 @@ _SCALES = {
     **{suffix: Decimal(1000) ** n for n, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
     **{f"{suffix}i": Decimal(1024) ** n for n, suffix in enumerate("KMGTPE", 1)},
 }
+_PLACING_FIELDS = ("affinity", "nodeSelector", "overhead", "resources", "tolerations")
 
+_Needs = tuple[Requests, tuple[Toleration, ...], tuple[Affinity, ...]]
 Claim = tuple[str, str]
 """The namespace and name of a persistent volume claim."""
 
@@ -67,38 +70,66 @@ def is_finished(item: Json) -> bool:
 
 
 def pod(item: Json) -> Pod:
-    metadata, spec = item["metadata"], item["spec"]
+    metadata, spec, status = item["metadata"], item["spec"], item.get("status", {})
     annotations, volumes = metadata.get("annotations", {}), spec.get("volumes", ())
-    owner = controller(item)
-    deletion, scheduling = metadata.get("deletionTimestamp"), _condition(item, "PodScheduled")
+    owner, labels = controller(item), _labels(tuple(metadata.get("labels", {}).items()))
+    conditions = {each["type"]: each for each in status.get("conditions") or ()}
+    ready, scheduling = conditions.get("Ready", {}), conditions.get("PodScheduled", {})
     is_unschedulable = scheduling.get("reason") == "Unschedulable" and not spec.get("nodeName")
-    claims = (each.get("persistentVolumeClaim") for each in volumes)
-    ready = _condition(item, "Ready")
+    deletion = metadata.get("deletionTimestamp")
+    claims = [each["persistentVolumeClaim"] for each in volumes if "persistentVolumeClaim" in each]
+    requests, tolerations, affinities = _needs(spec)
     return Pod(
         name=metadata["name"],
         uid=metadata["uid"],
         node=intern(spec.get("nodeName", "")),
         workload=_shared(_workload(metadata, owner)),
-        labels=_labels(tuple(metadata.get("labels", {}).items())),
+        labels=labels,
         created_at=datetime.fromisoformat(metadata["creationTimestamp"]).timestamp(),
         due_to_go_at=datetime.fromisoformat(deletion).timestamp() if deletion else None,
         ready=ready.get("status") == "True",
         ready_since=_since(ready),
-        pending=item.get("status", {}).get("phase") == "Pending",
+        pending=status.get("phase") == "Pending",
         unschedulable=is_unschedulable,
-        trouble=scheduling.get("message", "") if is_unschedulable else _waiting_reason(item),
+        trouble=scheduling.get("message", "") if is_unschedulable else _waiting_reason(status),
         stays=(owner.get("apiVersion"), owner.get("kind")) == ("apps/v1", "DaemonSet")
         or "kubernetes.io/config.mirror" in annotations,
         finishes=spec.get("restartPolicy", "Always") != "Always",
         critical=spec.get("priorityClassName") in _CRITICAL,
         has_local_data=any("emptyDir" in volume for volume in volumes),
         safe_to_evict=annotations.get(SAFE_TO_EVICT) == "true",
-        asks_to_stay=next((f"{k}={v}" for k, v in _ASKS_TO_STAY if annotations.get(k) == v), ""),
-        requests=_shared(_requests(spec)),
-        tolerations=_shared(tuple(map(_toleration, spec.get("tolerations", ())))),
-        affinities=_shared(_affinities(spec)),
-        claims=tuple(claim["claimName"] for claim in claims if claim),
+        asks_to_stay=_asks_to_stay(annotations),
+        requests=requests,
+        tolerations=tolerations,
+        affinities=affinities,
+        claims=tuple(claim["claimName"] for claim in claims) if claims else (),
     )
+
+
+def _needs(spec: Json) -> _Needs:
+    """What it asks of a node. Replicas ask the same, so that is parsed once for them all."""
+    asked = {key: spec[key] for key in _PLACING_FIELDS if key in spec}
+    for key in ("containers", "initContainers"):
+        asked[key] = [
+            {"resources": each.get("resources", {}), "restartPolicy": each.get("restartPolicy")}
+            for each in spec.get(key, ())
+        ]
+    # The cheapest way to make a key of JSON. In version 2, equal values give equal bytes.
+    return _parse_needs(marshal.dumps(asked, 2))
+
+
+@lru_cache(maxsize=1024)
+def _parse_needs(packed: bytes) -> _Needs:
+    spec = marshal.loads(packed)
+    tolerations = tuple(map(_toleration, spec.get("tolerations", ())))
+    return _shared(_requests(spec)), _shared(tolerations), _shared(_affinities(spec))
+
+
+def _asks_to_stay(annotations: Json) -> str:
+    for key, value in _ASKS_TO_STAY:
+        if annotations.get(key) == value:
+            return f"{key}={value}"
+    return ""
 
 
 def controller(item: Json) -> Json:
@@ -191,11 +222,11 @@ def _since(condition: Json) -> float:
     return datetime.fromisoformat(changed).timestamp() if changed else 0.0
 
 
-def _waiting_reason(item: Json) -> str:
-    status = item.get("status", {})
-    containers = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
-    reasons = (each.get("state", {}).get("waiting", {}).get("reason") for each in containers)
-    return next(filter(None, reasons), "")
+def _waiting_reason(status: Json) -> str:
+    for each in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        if reason := each.get("state", {}).get("waiting", {}).get("reason"):
+            return str(reason)
+    return ""
 
 
 def _requests(spec: Json) -> Requests:
