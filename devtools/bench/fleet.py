@@ -1,6 +1,7 @@
 """Groups in the sandbox for the benchmarks of moves, and the least time that a move could take."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fleetkeel.aws.client.connection import Settings
@@ -17,6 +18,9 @@ class Pace:
     boot: float
     pod_start: float = 0
     pod_stop: float = 0
+
+    def faster(self, times: float) -> "Pace":
+        return Pace(self.boot / times, self.pod_start / times, self.pod_stop / times)
 
     @property
     def launch(self) -> float:
@@ -53,7 +57,9 @@ def ideal_roll(size: int, pace: Pace) -> float:
     return pace.launch + rounds * (pace.launch + pace.drain + pace.termination)
 
 
-def add_group(sandbox: Sandbox, name: str, size: int, maximum: int) -> None:
+def add_group(
+    sandbox: Sandbox, name: str, size: int, maximum: int, target_group: str = "web"
+) -> None:
     sandbox.call(
         "CreateAutoScalingGroup",
         AutoScalingGroupName=name,
@@ -61,8 +67,16 @@ def add_group(sandbox: Sandbox, name: str, size: int, maximum: int) -> None:
         MaxSize=maximum,
         LaunchTemplate={"LaunchTemplateId": sandbox.launch_template(), "Version": "1"},
         VPCZoneIdentifier=",".join(sandbox.subnets()),
-        TargetGroupARNs=[sandbox.target_group()],
+        TargetGroupARNs=[sandbox.target_group(target_group)],
     )
+
+
+def outdate(sandbox: Sandbox, groups: Iterable[str]) -> None:
+    """Gives the groups a new template version, so that every instance is due for a roll."""
+    version = sandbox.launch_template_version()
+    template = {"LaunchTemplateId": sandbox.launch_template(), "Version": version}
+    for name in groups:
+        sandbox.call("UpdateAutoScalingGroup", AutoScalingGroupName=name, LaunchTemplate=template)
 
 
 def instances(sandbox: Sandbox, group: str) -> list[str]:

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from devtools import toolchain
 from devtools.bench import fleet
-from devtools.bench.pods import wait_until
 from devtools.bench.trial import Trial
+from devtools.pods import wait_until
 from fleetkeel.core.moves.options import Options
 from fleetkeel.sandbox.cluster.kubelets import GROUP_LABEL
 

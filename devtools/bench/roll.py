@@ -1,5 +1,7 @@
 """How a roll with the default surge of 10% compares with the ideal, and how its calls grow."""
 
+from functools import partial
+
 from devtools.bench import fleet, trial
 from devtools.bench.trial import Trial
 from fleetkeel.core.moves.options import RollRequest
@@ -7,13 +9,9 @@ from fleetkeel.engine.moves.roll import roll
 
 
 def by_fleetkeel(each: Trial) -> None:
-    sandbox = each.sandbox
-    version = sandbox.launch_template_version()
-    template = {"LaunchTemplateId": sandbox.launch_template(), "Version": version}
-    sandbox.call("UpdateAutoScalingGroup", AutoScalingGroupName="blue", LaunchTemplate=template)
-    aws = fleet.connect(sandbox)
-    with each.measuring("Roll", fleet.ideal_roll(each.size, each.pace)):
-        roll(aws, RollRequest(["blue"], each.cluster))
+    fleet.outdate(each.sandbox, ["blue"])
+    move = partial(roll, fleet.connect(each.sandbox), RollRequest(["blue"], each.cluster))
+    each.measure("Roll", move, fleet.ideal_roll(each.size, each.pace))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,5 +1,7 @@
 """How a shift compares with the ideal and with a kubectl script, and how its calls grow."""
 
+from functools import partial
+
 from devtools.bench import fleet, kubectl, trial
 from devtools.bench.trial import Trial
 from fleetkeel.core.moves.options import Request
@@ -8,17 +10,15 @@ from fleetkeel.engine.moves.shift import shift
 
 def by_fleetkeel(each: Trial) -> None:
     fleet.add_group(each.sandbox, "green", 0, each.size)
-    aws = fleet.connect(each.sandbox)
-    with each.measuring("Shift", fleet.ideal_shift(each.size, each.pace)):
-        shift(aws, Request("blue", "green", each.cluster))
+    move = partial(shift, fleet.connect(each.sandbox), Request("blue", "green", each.cluster))
+    each.measure("Shift", move, fleet.ideal_shift(each.size, each.pace))
 
 
 def by_kubectl(each: Trial) -> None:
     """No pod goes ahead, and nothing waits for replacements, so its ideal has no pod start."""
     fleet.add_group(each.sandbox, "green", 0, each.size)
     script, pace = kubectl.Script(each), fleet.Pace(each.pace.boot, pod_stop=each.pace.pod_stop)
-    with each.measuring("kubectl script", fleet.ideal_shift(each.size, pace)):
-        script.run()
+    each.measure("kubectl script", script.run, fleet.ideal_shift(each.size, pace))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,9 +1,9 @@
-"""Runs one move of the group "blue", and judges it by what the sandbox and the API server saw."""
+"""Runs a move, and judges it by what the sandbox and the API server saw."""
 
 import argparse
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,12 +11,13 @@ from unittest import mock
 
 from devtools.bench import fleet
 from devtools.bench.fleet import Pace
-from devtools.bench.pods import PodWatch, run_pods, wait_until
 from devtools.control_plane import ControlPlane
+from devtools.pods import Application, PodWatch, run_pods, wait_until
 from fleetkeel.kube.transport import Transport
 from fleetkeel.sandbox import FastClock, Kubelets, Sandbox, SteppedClock
 
 PODS_PER_NODE = 5
+APPLICATIONS = 10
 PLAIN, REAL = Pace(boot=90), Pace(boot=21, pod_start=5, pod_stop=15)
 COLUMNS = (
     "Move",
@@ -36,6 +37,7 @@ COLUMNS = (
 class Trial:
     sandbox: Sandbox
     size: int
+    """Of each group."""
     pace: Pace
     kubeconfig: Path | None = None
     pods: PodWatch | None = None
@@ -46,38 +48,45 @@ class Trial:
     def cluster(self) -> str | None:
         return "" if self.kubeconfig else None
 
-    @contextmanager
-    def measuring(self, move: str, ideal: float) -> Iterator[None]:
-        """Prints the row for what runs inside, its checks included."""
-        sandbox, send = self.sandbox, Transport.send
-        old = set(fleet.instances(sandbox, "blue"))
+    def time(self, move: Callable[[], object], groups: Sequence[str] = ("blue",)) -> float:
+        """The seconds that a move takes to replace every instance of the groups."""
 
-        def counting(transport, method, *rest):
+        def instances() -> set[str]:
+            return {each for name in groups for each in fleet.instances(self.sandbox, name)}
+
+        old, start = instances(), self.sandbox.clock.now()
+        move()
+        took = self.sandbox.clock.now() - start
+        assert not old & instances(), "Old instances are left."
+        if self.pods:
+            self.pods.await_all_ready()
+        return took
+
+    def measure(self, name: str, move: Callable[[], object], ideal: float) -> None:
+        """Prints the row for a move of the group "blue", its checks included."""
+        sandbox, send = self.sandbox, Transport.send
+
+        def counting(transport, method, *rest, **named):
             self.methods.append(method)
-            return send(transport, method, *rest)
+            return send(transport, method, *rest, **named)
 
         with mock.patch.object(Transport, "send", counting):
-            start = sandbox.clock.now()
-            yield
-            took = sandbox.clock.now() - start
-        assert not old & set(fleet.instances(sandbox, "blue")), "Old instances are left."
+            took = self.time(move)
         writes, reads, pods = sandbox.writes(), self.methods.count("GET"), self.pods
         fleet.row(
-            f"{move}, {self.size:,} " + (f"nodes, {pods.total:,} pods" if pods else "instances"),
+            f"{name}, {self.size:,} " + (f"nodes, {pods.total:,} pods" if pods else "instances"),
             f"{took:,.0f} s",
             f"{ideal:,.0f} s",
             f"{took / ideal:.2f}x",
             sum(call.action.startswith("Terminate") for call in writes),
             f"{len(sandbox.reads()):,}, {len(writes):,}",
             f"{reads:,}, {len(self.methods) - reads:,}" if pods else "",
-            f"{self._most_instances():,}",
+            f"{self.most_instances():,}",
             f"{pods.fewest_ready:,}" if pods else "",
             f"{len(pods.replacements_removed) / pods.total:.1%}" if pods else "",
         )
-        if pods:
-            pods.await_all_ready()
 
-    def _most_instances(self) -> int:
+    def most_instances(self) -> int:
         running = most = 0
         for event in self.sandbox.instance_events:
             running += (event.old_state is None) - event.is_stop
@@ -103,21 +112,36 @@ class _RealClock(FastClock):
         return super().now() + self.skipped
 
 
+def ten_applications(nodes: int) -> list[Application]:
+    """They fill the nodes. Each may lose a fifth of its pods, so budgets seldom set the pace."""
+    return [
+        Application(f"app{number}", len(range(number, nodes * PODS_PER_NODE, APPLICATIONS)), "20%")
+        for number in range(APPLICATIONS)
+    ]
+
+
 @contextmanager
-def real_cluster(size: int, pace: Pace) -> Iterator[Trial]:
-    """A real control plane in real time, with every node full."""
+def real_cluster(
+    size: int,
+    pace: Pace,
+    applications: Sequence[Application],
+    target_groups: Mapping[str, str] | None = None,
+) -> Iterator[Trial]:
+    """A real control plane in real time. `target_groups` names each group and its target group."""
+    target_groups = target_groups or {"blue": "web"}
     with ExitStack() as stack:
         enter, clock = stack.enter_context, _RealClock(1)
         plane = enter(ControlPlane(Path(enter(tempfile.TemporaryDirectory()))))
         sandbox, kubeconfig = enter(Sandbox(clock, pace.boot)), plane.kubeconfig("admin")
         kubelets = enter(Kubelets(sandbox, plane.client, PODS_PER_NODE))
         enter(mock.patch.dict(os.environ, KUBECONFIG=str(kubeconfig)))
-        fleet.add_group(sandbox, "blue", size, 2 * size)
+        for name, target_group in target_groups.items():
+            fleet.add_group(sandbox, name, size, 2 * size, target_group)
         clock.skipped = pace.launch
         # The scheduler spreads each application only over the nodes that it already has.
-        nodes = fleet.instances(sandbox, "blue")
+        nodes = [each for name in target_groups for each in fleet.instances(sandbox, name)]
         wait_until(lambda: all(map(kubelets.labels, nodes)), "the nodes to join")
-        run_pods(plane.client, size * PODS_PER_NODE)
+        run_pods(plane.client, applications)
         kubelets.start_seconds, kubelets.stop_seconds = pace.pod_start, pace.pod_stop
         pods = PodWatch(plane.client)
         stack.callback(pods.stop)
@@ -135,7 +159,7 @@ def main(
     parser.add_argument("--nodes", type=int, default=200, help="on the real control plane")
     parser.add_argument("--faster", type=float, default=1, help="divides its boot and pod times")
     given = parser.parse_args(arguments)
-    pace = Pace(*(each / given.faster for each in (REAL.boot, REAL.pod_start, REAL.pod_stop)))
+    pace = REAL.faster(given.faster)
     fleet.heading(*COLUMNS)
     for which in [given.which] if given.which else every:
         if which == "plain":
@@ -143,5 +167,5 @@ def main(
                 with plain_fleet(size) as trial:
                     plain(trial)
         else:
-            with real_cluster(given.nodes, pace) as trial:
+            with real_cluster(given.nodes, pace, ten_applications(given.nodes)) as trial:
                 on_cluster[which](trial)
