@@ -1,6 +1,7 @@
 """Watches, claims, scale and the role, against the real API server."""
 
 import base64
+import itertools
 import subprocess
 import threading
 from collections import Counter
@@ -16,7 +17,7 @@ from fleetkeel.core.problems import Refusal
 from fleetkeel.kube import role
 from fleetkeel.kube.client import WATCH_SECONDS, Api
 from fleetkeel.kube.cluster import Cluster
-from tests.kube.scene import NODES, PODS, eventually, pod_template
+from tests.kube.scene import BUDGETS, NODES, PODS, eventually, pod_template
 from tests.kube.servers import Relay
 
 pytestmark = pytest.mark.cluster
@@ -145,6 +146,27 @@ def test_a_watch_from_before_the_servers_history_is_followed_by_a_new_list(tmp_p
         restarted.set()
         eventually(lambda: list(cluster.view().nodes) == ["new"])
         assert (NODES, 410) in codes
+
+
+def test_short_watches_of_a_busy_resource_bring_bookmarks(scene, cluster):
+    """Without them, a large cluster would never count as current."""
+    changes, path = itertools.count(), "/apis/policy/v1/poddisruptionbudgets"
+    scene.client.call("POST", BUDGETS, {"metadata": {"name": "busy"}, "spec": {}})
+
+    def change():
+        patch = {"metadata": {"annotations": {"change": str(next(changes))}}}
+        scene.client.call("PATCH", f"{BUDGETS}/busy", patch)
+
+    def has_bookmark():
+        version = scene.client.call("GET", path)["metadata"]["resourceVersion"]
+        change()
+        for event in cluster.api.watch(path, version):
+            if isinstance(event, dict) and event["type"] == "BOOKMARK":
+                return True
+            change()
+        return False
+
+    eventually(has_bookmark)
 
 
 def test_the_printed_role_creates_the_lease_and_one_writer_of_each_version_wins(plane, cluster):

@@ -58,10 +58,11 @@ def test_events_are_lines_whatever_the_chunks_and_the_connection_is_used_again(w
         ([LINE], WATCH_SECONDS, [ADDED, CaughtUp(100)]),
         ([LINE], 60, [ADDED, CaughtUp(100)]),
         ([LINE], 1, [ADDED]),
+        ([LINE * 1000], WATCH_SECONDS, [ADDED] * 1000),
         ([json.dumps(BOOKMARK) + "\n"], 1, [BOOKMARK, CaughtUp(100)]),
     ],
 )
-def test_a_bookmark_or_a_full_watch_vouches_for_its_start(watch, chunks, seconds, expected):
+def test_a_bookmark_or_a_full_quiet_watch_vouches_for_its_start(watch, chunks, seconds, expected):
     assert watch(chunks, seconds=seconds) == expected
 
 

@@ -24,6 +24,7 @@ from fleetkeel.kube.transport import Server, Transport
 # Only the end of a watch tells a quiet cluster from a dead connection, so watches are short.
 WATCH_SECONDS = 4
 _SILENCE_SECONDS = 2 * WATCH_SECONDS
+_BACKLOG_EVENTS = 500
 _CHUNK_BYTES = 1 << 16
 _MANAGED_FIELDS = b'"managedFields":['
 # EKS accepts a token for 15 minutes, but the AWS credentials that signed it may expire sooner.
@@ -108,7 +109,7 @@ class Api:
             "timeoutSeconds": WATCH_SECONDS,
         }
         # We cannot tell how long an event was on its way, only that it was sent after we asked.
-        asked = self.clocks.local()
+        asked, count = self.clocks.local(), 0
         response = self._request("GET", f"{path}?{urlencode(query)}", None, _SILENCE_SECONDS)
         try:
             if response.status != 200:
@@ -116,6 +117,7 @@ class Api:
             for event in map(_object, _lines(response)):
                 if "type" not in event or "object" not in event:
                     raise _unreachable(f"{self.name} sent a broken watch event. Try again.")
+                count += 1
                 yield event
                 if event["type"] == "BOOKMARK":
                     yield CaughtUp(asked)
@@ -125,7 +127,8 @@ class Api:
             response.close()
             response.release_conn()
         # A server ends a watch early when it shuts down, or when the reader has fallen behind.
-        if self.clocks.local() - asked > WATCH_SECONDS - 1:
+        # It ends one on time even in the middle of a backlog, so a busy one needs its bookmark.
+        if self.clocks.local() - asked > WATCH_SECONDS - 1 and count < _BACKLOG_EVENTS:
             yield CaughtUp(asked)
 
     def pump(self, steps: Iterable[Step]) -> Pump:
