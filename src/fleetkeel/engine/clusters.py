@@ -1,25 +1,37 @@
 """Connects to the cluster that a user has named, and checks it before a drain."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from fleetkeel.aws.client.region import Region
 from fleetkeel.aws.eks import clusters
-from fleetkeel.core.model.group import Instance
-from fleetkeel.core.moves import diagnosis, selection
-from fleetkeel.core.moves.move import Move, Seen
+from fleetkeel.core.model.claims import Claim
+from fleetkeel.core.moves import diagnosis
+from fleetkeel.core.moves.ledger import running
+from fleetkeel.core.moves.move import Move
+from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules.eviction import Consent
-from fleetkeel.engine.moves.pod_cache import PodCache
+from fleetkeel.engine.moves.cluster_reader import read_claims
+from fleetkeel.kube import role
 from fleetkeel.kube.cluster import Cluster
 
 EKS_PREFIX = "eks:"
 
-Chooser = Callable[[Move], list[Instance]]
+Planned = dict[str, frozenset[str]]
+"""By group, the instances that the changes of one plan take away without bringing others."""
+
+# The moves of one process share one set of watches.
+_connected: WeakKeyDictionary[Region, dict[str, Cluster]] = WeakKeyDictionary()
 
 
 def connect(aws: Region, where: str) -> Cluster:
     """`where` is eks:CLUSTER, a kubeconfig context, or empty for the current context."""
+    known = _connected.setdefault(aws, {})
+    return known.get(where) or known.setdefault(where, _connect(aws, where))
+
+
+def _connect(aws: Region, where: str) -> Cluster:
     # Not at the top: most runs of the provider drain nothing.
     from fleetkeel.kube.client import Api
 
@@ -31,25 +43,30 @@ def connect(aws: Region, where: str) -> Cluster:
 
 
 def missing_permissions(cluster: Cluster, consent: Consent) -> list[Problem]:
-    missing = cluster.missing_permissions(deleting=consent.force_after_seconds is not None)
-    detail = f"In {cluster.name} you may not: {', '.join(missing)}."
-    remedy = "Grant the role in docs/draining.md."
-    return [Problem("Kubernetes access denied", f"{detail} {remedy}")] if missing else []
+    deleting = consent.force_after_seconds is not None
+    if not (missing := cluster.missing_permissions(deleting=deleting)):
+        return []
+    detail = (
+        f"In {cluster.name} you may not: {', '.join(missing)}. Apply this role with kubectl, and "
+        f"bind it to the identity in use:\n\n{role.manifest(deleting=deleting)}"
+    )
+    return [Problem("Kubernetes access denied", detail)]
 
 
-def check(
-    aws: Region, cluster: Cluster, move: Move, choose: Chooser = selection.old_instances
-) -> list[Problem]:
-    """What the cluster has against draining the chosen instances. It writes nothing."""
-    seen, problems = survey(aws, cluster)
-    move = replace(move, seen=replace(seen, outdated=move.seen.outdated))
-    return [*problems, *diagnosis.before_draining(move, choose(move))]
+def check(move: Move, snapshot: Snapshot) -> list[Problem]:
+    """What the cluster has against draining all of the source."""
+    move = replace(move, snapshot=snapshot)
+    return list(diagnosis.before_draining(move, move.old))
 
 
-def survey(aws: Region, cluster: Cluster) -> tuple[Seen, list[Problem]]:
-    """Every node, pod and budget, and warnings of what could not be read."""
-    problems: list[Problem] = []
-    cache, nodes = PodCache(cluster, aws.clock, problems.append), cluster.nodes()
-    cache.list_all()
-    seen = Seen(nodes=nodes, pods=cache.pods(just_listed=True), budgets=cluster.budgets())
-    return replace(seen, now=aws.clock.now(), cluster_time=cluster.api.now), problems
+def survey(aws: Region, cluster: Cluster, *, with_claims: bool = True) -> Snapshot:
+    view = cluster.view()
+    snapshot = Snapshot(aws.clock.now(), cluster=view)
+    return replace(snapshot, claims=read_claims(cluster)) if with_claims else snapshot
+
+
+def with_planned(snapshot: Snapshot, planned: Planned) -> Snapshot:
+    """As if those changes had begun. One that has begun speaks for itself."""
+    foreseen = {name: Claim(snapshot.cluster_time, ids, ids) for name, ids in dict(planned).items()}
+    begun = {name: claim for name, claim in running(snapshot).items() if claim.going}
+    return replace(snapshot, claims=replace(snapshot.claims, moves={**foreseen, **begun}))

@@ -12,13 +12,15 @@ from fleetkeel.core.model.group import FailedLaunch, Group, Refresh
 from fleetkeel.core.model.journal import Entry
 from fleetkeel.core.model.situation import Observation
 from fleetkeel.core.moves import diagnosis
-from fleetkeel.core.moves.move import Memory, Move, Side
+from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.moves.move import Memory, Move
 from fleetkeel.core.moves.options import Amount, Options
 from fleetkeel.core.problems import Refusal
 from fleetkeel.core.rules import readiness
 from fleetkeel.core.rules.eviction import Consent
 from fleetkeel.engine import observe
 from fleetkeel.engine.moves import leases
+from fleetkeel.engine.moves.cluster_reader import ClusterReader
 from fleetkeel.engine.moves.observer import Observer
 from fleetkeel.kube.cluster import Cluster
 
@@ -149,14 +151,14 @@ def _move(aws: Region, group: Group, entry: Entry, cluster: Cluster | None) -> M
         runner=runner,
         runner_idle_seconds=max(0, round(aws.clock.now() - renewals[runner])) if runner else None,
     )
-    if not is_blue or entry.step in ("open", "finish", "done"):
+    if not is_blue or entry.step == "open":
         return status
     move = _as_a_runner_would_see_it(aws, Side(group, entry), cluster)
-    pods = move.seen.pods
+    pending = move.snapshot.pods.by_node.get("", ())
     return replace(
         status,
         nodes_left=len(diagnosis.left_to_remove(move)),
-        pods_pending=sum(not pod.stays for pod in pods.by_node.get("", ())) if pods else None,
+        pods_pending=sum(not pod.stays for pod in pending) if cluster else None,
         waiting_for=diagnosis.waiting_for(move),
     )
 
@@ -168,9 +170,8 @@ def _as_a_runner_would_see_it(aws: Region, blue: Side, cluster: Cluster | None) 
     options = Options(consent=Consent(unmanaged=True, local_data=True))
     is_gradual = blue.entry.kind == "roll" or blue.entry.step == "empty"
     move = Move(blue, green, options=replace(options, surge=Amount(1)) if is_gradual else options)
-    observer = Observer(aws, lambda _: None)
-    observer.use(cluster)
-    move = replace(move, seen=observer.look(move, blue.entry.step))
+    move = replace(move, snapshot=Observer(aws).look(move, blue.entry.step))
+    if cluster:
+        move = replace(move, snapshot=ClusterReader(cluster).read(move, aws.clock.now))
     begun = (node for node in move.nodes(move.old) if marks.DRAINING in node.annotations)
-    move = replace(move, memory=Memory(batch=frozenset(node.instance_id for node in begun)))
-    return replace(move, seen=observer.with_pods(move, list_all=True))
+    return replace(move, memory=Memory(batch=frozenset(node.instance_id for node in begun)))

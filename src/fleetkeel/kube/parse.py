@@ -208,8 +208,7 @@ def _workload(metadata: Json, owner: Json) -> Workload:
     # A Deployment that rolls out meanwhile replaces its pods through another ReplicaSet.
     if kind == "ReplicaSet" and name.endswith(f"-{labels.get('pod-template-hash')}"):
         kind, name = "Deployment", name.rpartition("-")[0]
-    selector = next((f"{key}={labels[key]}" for key in _NAMING_LABELS if labels.get(key)), "")
-    return Workload(metadata["namespace"], kind, name, selector)
+    return Workload(metadata["namespace"], kind, name)
 
 
 def _condition(item: Json, kind: str) -> Json:

@@ -17,7 +17,7 @@ from fleetkeel.core.model.group import Group
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.values import only
 
-VERSION = 2
+VERSION = 3
 VALUE_LENGTH = 256
 
 Role = Literal["blue", "green"]
@@ -84,6 +84,10 @@ class Entry:
     by_apply: bool = False
     """Terraform began this roll or scale-in, so the next apply carries it on."""
 
+    # Format 3.
+    asked: int = 0
+    """The minimum that we held on this group until we gave way, because launches were failing."""
+
     @property
     def is_in_place(self) -> bool:
         """Whether the move has one group only."""
@@ -100,7 +104,6 @@ class Entry:
 
 
 _DEFAULTS = {**asdict(Entry("blue")), "role": ""}
-_ADDED_IN_2 = ("base", "targets", "local", "since", "warm_pool", "by_apply")
 
 
 def digest(text: str) -> str:
@@ -110,10 +113,8 @@ def digest(text: str) -> str:
 def encode(entry: Entry) -> dict[str, str]:
     """The tags that hold an entry, with the mark of an unfinished move."""
     fields = {name: value for name, value in vars(entry).items() if value != _DEFAULTS[name]}
-    # A release that knows only format 1 can carry on any move that needs no more.
-    version = 2 if entry.is_in_place or fields.keys() & _ADDED_IN_2 else 1
     # A space at the edge of a part might be trimmed.
-    text = json.dumps({"v": version, **fields}, separators=(",", ":")).replace(" ", r"\u0020")
+    text = json.dumps({"v": VERSION, **fields}, separators=(",", ":")).replace(" ", r"\u0020")
     parts = (text[start : start + VALUE_LENGTH] for start in range(0, len(text), VALUE_LENGTH))
     return {marks.SHIFT: entry.peer} | {f"{marks.JOURNAL}{n}": p for n, p in enumerate(parts, 1)}
 

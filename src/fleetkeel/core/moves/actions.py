@@ -4,13 +4,27 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fleetkeel.core.model.cluster import Node, NodePatch, Pod
+from fleetkeel.core.model.claims import Claims
+from fleetkeel.core.model.cluster import Node, NodePatch
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.journal import DiscoveryTags, Entry
 from fleetkeel.core.problems import Problem, Refusal
 
 # An apply has hours, but a node or pod that is not ready after this long is not going to be.
 UNREADY_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class Act:
+    """Something that could hurt a workload. It is performed only under a permit from the gate."""
+
+
+@dataclass(frozen=True)
+class Permit:
+    """Acts of one kind that the gate has admitted. Nothing else makes one."""
+
+    acts: Sequence[Act]
+    expires_at: float
 
 
 @dataclass(frozen=True)
@@ -58,17 +72,6 @@ class Attach(OnGroup):
 
 
 @dataclass(frozen=True)
-class Detach(OnGroup):
-    identifiers: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Terminate(OnGroup):
-    instance_ids: Sequence[str]
-    decrement: bool = False
-
-
-@dataclass(frozen=True)
 class SizeWarmPool(OnGroup):
     min: int
     max: int
@@ -91,23 +94,10 @@ class PatchNodes:
 
 
 @dataclass(frozen=True)
-class StartBatch:
-    instance_ids: frozenset[str]
-    left: int = 0
-    """The capacity still to be drained, this batch included. Later batches are a share of it."""
+class WriteClaims:
+    """If another runner has written since they were read, the actions after this are dropped."""
 
-
-@dataclass(frozen=True)
-class Evict:
-    queues: Sequence[Sequence[Pod]]
-    """The pods of one queue share a budget."""
-    forced: frozenset[str] = frozenset()
-    """The UIDs of those to delete if their budget refuses."""
-
-
-@dataclass(frozen=True)
-class ListAllPods:
-    """Costly, so it is asked for about once a batch."""
+    claims: Claims
 
 
 @dataclass(frozen=True)
@@ -147,12 +137,12 @@ class Wait:
 
 
 Action = (
-    OnGroup
+    Act
+    | Permit
+    | OnGroup
     | PatchNodes
+    | WriteClaims
     | Announce
-    | Evict
-    | ListAllPods
-    | StartBatch
     | StartTimer
     | AlsoReplace
     | Wait
@@ -169,5 +159,10 @@ class Paused(Refusal):
 
 def summary(decided: Actions) -> str:
     """For the log. Only names and reasons: tags' values may be secret."""
-    words = (" ".join(e.reasons) if isinstance(e, Wait) else type(e).__name__ for e in decided)
-    return ", ".join(words)
+    return ", ".join(map(_in_words, decided))
+
+
+def _in_words(action: Action) -> str:
+    if isinstance(action, Permit):
+        return f"{type(action.acts[0]).__name__} ({len(action.acts)})"
+    return " ".join(action.reasons[:10]) if isinstance(action, Wait) else type(action).__name__

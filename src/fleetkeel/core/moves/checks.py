@@ -1,6 +1,6 @@
 """What only a move needs of its groups, checked before its first change."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import replace
 
 from fleetkeel.core.model import journal, marks
@@ -82,18 +82,28 @@ def _protection(group: Group, ids: Container[str]) -> Iterator[Problem]:
         yield warning("Instances are protected", detail)
 
 
-def room_for_journal(group: Group, peer: Group | None, role: Role) -> list[Problem]:
-    """Measures the longest entry that the move could write."""
+def room_for_journal(
+    group: Group, peer: Group | None, role: Role, external: Collection[str] = ()
+) -> list[Problem]:
+    """Measures the longest entry that the move could write.
+
+    `external` are the target groups that have the instances without being attached to the group.
+    """
     peer = peer or group
     size, own = max(group.max_size, peer.max_size), discovery_tags(group)
     given, change = discovery_tags(peer) if role == "green" else own, BoundChange(size, size, size)
     longest = Entry(
         role, "destroy", "", "", True, {"min": change, "max": change}, FENCED_PROCESSES, given | own
     ).paired_with(peer)
+    longest = replace(longest, asked=size)
     if role == "blue":
         longest = replace(longest, step="finish", back=True, fenced=True, target=size, keep=size)
         attached = list(map(journal.digest, group.attachments))
-        longest = replace(longest, attached=attached, tagged=[*given])
+        # Any target group may turn out to have local health, which names a workload.
+        counted = [*attached, *map(journal.digest, external)]
+        local = {each: [each] for each in counted}
+        targets = dict.fromkeys(counted, size)
+        longest = replace(longest, attached=attached, tagged=[*given], targets=targets, local=local)
     # The lease and a contender's; then the retired mark, or blue's discovery tags.
     needed = len(journal.encode(longest)) + 2 + (len(given.keys() - own) if role == "green" else 1)
     # AWS does not count its own tags, and ours will be written over.

@@ -1,4 +1,4 @@
-"""What the drain's own rules say of a move that is not running: beforehand, or for `status`."""
+"""What the gate says of a move that is not running: beforehand, or for `status`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -8,49 +8,62 @@ from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import Node
 from fleetkeel.core.model.group import Instance
 from fleetkeel.core.model.journal import Entry
-from fleetkeel.core.moves import checks, evictions, growth, room, selection, traffic, workloads
-from fleetkeel.core.moves.actions import Actions, Paused, Wait
-from fleetkeel.core.moves.move import Move, Seen
+from fleetkeel.core.moves import asking, checks, drain, growth, selection
+from fleetkeel.core.moves.actions import Act, Paused
+from fleetkeel.core.moves.acts import Finish, PassCanary, Reserve
+from fleetkeel.core.moves.gate import admission, placement
+from fleetkeel.core.moves.move import Move
+from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.problems import Problem
-from fleetkeel.core.rules import eviction
+from fleetkeel.core.rules import eviction, readiness
 from fleetkeel.core.rules.readiness import Readiness
 
+Chooser = Callable[[Move], list[Instance]]
 
-def before_draining(move: Move, chosen: Sequence[Instance]) -> Iterator[Problem]:
+
+def before_draining(move: Move, going: Sequence[Instance]) -> Iterator[Problem]:
     move = _once_started(move)
-    pods = move.pods_on(chosen)
-    yield from eviction.obstacles(pods, move.seen.budgets, move.options.consent)
-    if move.seen.pods:
-        yield from eviction.cautions(pods, move.seen.pods, move.options.consent)
-    # With no destination to judge by, nodes may yet appear elsewhere, so the drain decides.
-    is_certain = move.destination is not None or move.journal.kind == "scale_in"
-    if reasons := room.misfits(move, chosen):
-        yield Problem("Pods fit on no node", "\n".join(reasons), warning=not is_certain)
-    elif not move.destination:
-        for wait in _waits(room.make_room(move, chosen, chosen)):
-            yield Problem(wait.summary, " ".join(wait.reasons), warning=not is_certain)
+    pods = move.pods_on(going)
+    yield from eviction.obstacles(pods, move.snapshot.budgets, move.options.consent)
+    yield from eviction.cautions(pods, move.snapshot.pods, move.options.consent)
+    # A destination will make room as it goes, so beforehand only the fit can be judged.
+    rules = [placement.pods_fit_somewhere]
+    if not move.destination:
+        rules += [placement.pods_have_room, placement.room_is_not_promised_to_others]
+    # A destroy's plan may also add nodes or remove the workloads, so its drain decides.
+    is_certain = move.destination is not None or move.intent.is_cut
+    for objection in admission.foresee(move, Reserve(going, going), rules):
+        yield Problem(objection.summary, "\n".join(objection.reasons), warning=not is_certain)
 
 
 def _once_started(move: Move) -> Move:
-    """A new node's start-up taints are no reason to refuse: the move itself waits for them."""
+    """The move itself waits out start-up taints, and other moves that bring new nodes."""
+    if not (cluster := move.snapshot.cluster):
+        return move
     starting = {
         node.instance_id: replace(node, taints=tuple(t for t in node.taints if t not in taints))
         for node in move.nodes(move.new)
         if (taints := node.starting_taints)
     }
-    nodes = {**(move.seen.nodes or {}), **starting}
-    return replace(move, seen=replace(move.seen, nodes=nodes)) if starting else move
+    others, nodes = move.ledger.others, cluster.nodes
+    replaced = (each for claim in others.values() if claim.is_replaced for each in claim.going)
+    reopened = {each: replace(nodes[each], cordoned=False) for each in replaced if each in nodes}
+    reducing = {name: claim for name, claim in others.items() if not claim.is_replaced}
+    snapshot = replace(
+        move.snapshot,
+        cluster=replace(cluster, nodes={**nodes, **starting, **reopened}),
+        claims=replace(move.snapshot.claims, moves=reducing),
+    )
+    return replace(move, snapshot=snapshot)
 
 
 def in_place(
-    cluster: str,
-    move: Move,
-    seen: Seen,
-    choose: Callable[[Move], list[Instance]] = selection.old_instances,
+    cluster: str, move: Move, snapshot: Snapshot, choose: Chooser = selection.old_instances
 ) -> list[Problem]:
-    """For a roll or a scale-in, from one survey of the cluster that several groups may share."""
-    group, move = move.blue.group, replace(move, seen=replace(seen, outdated=move.seen.outdated))
-    if group.ready_capacity and not group.has_any_of(seen.nodes or ()):
+    """For a roll or a scale-in, from one snapshot of the cluster that several groups may share."""
+    group = move.blue.group
+    move = replace(move, snapshot=replace(snapshot, outdated=move.snapshot.outdated))
+    if group.ready_capacity and not group.has_any_of(snapshot.nodes or ()):
         remedy = "If its nodes never joined, use --no-kubernetes, or narrow the policy's drain_on."
         return [checks.wrong_cluster(cluster, group, remedy)]
     return list(before_draining(move, choose(move)))
@@ -61,34 +74,30 @@ def without_our_doing(
 ) -> Readiness:
     """A move's own cordons and suspensions are not what holds it up."""
     ours = {node.name for node in nodes.values() if marks.CORDONED in node.annotations}
-    return replace(
-        state,
-        suspended=[each for each in state.suspended if not entry or each not in entry.suspended],
-        cordoned=[name for name in state.cordoned if name not in ours],
-    )
+    state = readiness.without_our_suspensions(state, entry.suspended if entry else ())
+    return replace(state, cordoned=[name for name in state.cordoned if name not in ours])
 
 
 def left_to_remove(move: Move) -> list[Instance]:
     if move.journal.back:
         return selection.gained_instances(move) if move.green else []
-    return selection.emptiest_instances(move) if move.journal.step == "trim" else move.old
+    if move.intent.is_cut:
+        return selection.emptiest_instances(move)
+    return move.old
 
 
 def waiting_for(move: Move) -> list[str]:
     """Why an unfinished move would not get further now."""
-    reasons: list[str] = []
-    found = traffic.await_new_targets(move, move.batch or move.old[:1])
     with suppress(Paused):
-        goal = min(1, move.goal) if move.journal.step == "canary" else None
-        found += growth.await_serving(move, goal or growth.needed_without(move, move.batch))
-    if move.batch and move.seen.pods:
-        found += evictions.evict(move, workloads.baselines(move)) or traffic.await_deregistration(
-            move
-        )
-    else:
-        reasons += room.misfits(move, left_to_remove(move))
-    return [*reasons, *(reason for wait in _waits(found) for reason in wait.reasons)]
+        if move.journal.step == "canary" and (short := growth.shortfall(move, min(1, move.goal))):
+            return list(short.reasons)
+        return list(asking.as_one(admission.admit(move, _next_acts(move)).objections).reasons)
+    return []
 
 
-def _waits(actions: Actions) -> list[Wait]:
-    return [each for each in actions if isinstance(each, Wait)]
+def _next_acts(move: Move) -> list[Act]:
+    if not (going := left_to_remove(move)):
+        return [Finish(move.goal if move.destination else 0)]
+    if move.batch:
+        return drain.batch_acts(move, going, move.batch)
+    return [PassCanary(), Reserve(going, selection.next_batch(move, going))]

@@ -1,36 +1,24 @@
-"""Takes chosen instances away: cordons them all, then drains and terminates a batch at a time."""
+"""Takes chosen instances away: cordons them all, then drains and terminates a batch at a time.
 
-from collections import Counter
+It asks for everything that is left to do to the batch. The gate says how much may be done now.
+"""
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from fleetkeel.core.model import marks
-from fleetkeel.core.model.cluster import Node, NodePatch
+from fleetkeel.core.model import baseline, marks
+from fleetkeel.core.model.cluster import Node, NodePatch, Pod
 from fleetkeel.core.model.group import Instance, capacity
-from fleetkeel.core.moves import (
-    evictions,
-    group_changes,
-    growth,
-    node_changes,
-    room,
-    selection,
-    traffic,
-    workloads,
-)
-from fleetkeel.core.moves.actions import (
-    Actions,
-    Announce,
-    ListAllPods,
-    Paused,
-    StartBatch,
-    Terminate,
-    Wait,
-)
+from fleetkeel.core.moves import asking, group_changes, growth, node_changes, selection
+from fleetkeel.core.moves.actions import Act, Actions, Announce, Paused, Permit, StartTimer, Wait
+from fleetkeel.core.moves.acts import Cordon, Evict, Exclude, Reserve, Terminate
+from fleetkeel.core.moves.gate.admission import admit
+from fleetkeel.core.moves.gate.terminations import CORDONED
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import blockers
-from fleetkeel.core.wording import counted, listed, tallied
+from fleetkeel.core.wording import counted, listed
 
 # How long AWS gets to show a termination that it may have accepted, before we ask again.
 RESEND_SECONDS = 30
@@ -45,106 +33,145 @@ class Drain:
     """For a group that goes on launching. A fenced one is pinned to its instances afterwards."""
 
     def __call__(self, move: Move) -> Actions:
-        if move.seen.nodes is not None and not move.seen.pods:
-            return [ListAllPods()]
-        if not (chosen := self.choose(move)):
+        if not (going := self.choose(move)):
             return []
-        if reopened := _reopen_those_that_stay(move, chosen):
+        if reopened := _reopen_those_that_stay(move, going):
             return reopened
-        if not move.batch or not set(move.batch) <= set(chosen):
-            return _start_batch(move, chosen, selection.next_batch(move, chosen))
-        return (
-            _cordon(move, chosen)
-            or traffic.await_new_targets(move, move.batch)
-            or traffic.await_targets_that_stay(move, move.batch)
-            or _empty(move)
-            or node_changes.patch(move.nodes(move.batch), node_changes.exclude_from_load_balancers)
-            or traffic.await_deregistration(move)
-            or self._await_earlier_batch(move)
-            or ([ListAllPods()] if move.seen.pods and not move.seen.pods.is_current else [])
-            or self._terminate(move)
-        )
+        if not (move.batch and move.has_reserved_batch and set(move.batch) <= set(going)):
+            return _reserve(move, going, selection.next_batch(move, going))
+        return _cordon(move, going) or self._empty_and_terminate(move, going)
 
-    def _await_earlier_batch(self, move: Move) -> Actions:
-        """A surge bounds what may be terminating by itself, since it counts those instances."""
-        return [] if growth.surge(move) else _await_leaving(move, unless=move.memory.batch)
-
-    def _terminate(self, move: Move) -> Actions:
-        side, sent = move.source, move.memory.terminated_at
-        long_ago = move.seen.now - RESEND_SECONDS
-        due = [each for each in move.batch if sent.get(each.id, long_ago) <= long_ago]
-        singly = move.memory.terminates_singly
-        most = SINGLE_TERMINATIONS_PER_LOOK if singly else TERMINATIONS_PER_CALL
-        if not (due := _within_our_budget(move, due[:most])):
+    def _empty_and_terminate(self, move: Move, going: Sequence[Instance]) -> Actions:
+        if not (due := _due_to_end(move)):
             waiting = listed([each.id for each in move.batch])
             return [Wait(reasons=[f"AWS has yet to terminate {waiting}."])]
+        verdict = admit(move, batch_acts(move, going, due, decrement=self.decrement))
+        ending = [permit for permit in verdict.permits if isinstance(permit.acts[0], Terminate)]
+        if not ending:
+            emptying = _emptying(move, verdict.permits)
+            # A node that was only waiting to be labelled can go as soon as a read shows that.
+            has_reason = any(each.reasons or each.progress for each in verdict.objections)
+            is_next = bool(emptying) and not has_reason
+            return emptying if is_next else [*emptying, *asking.heeding(move, verdict.objections)]
         # The minimum falls only as far as the size will, so AWS refuses a repeated decrement.
-        low = max(0, side.group.desired - capacity(due))
+        low = max(0, move.source.group.desired - capacity(due))
         return [
-            *(group_changes.resize(side, low=low) if self.decrement else ()),
-            Terminate(side.name, [each.id for each in due], self.decrement),
+            *_warn_of_returned_pods(move),
+            *(group_changes.resize(move.source, low=low) if self.decrement else ()),
+            *ending,
             Announce(move.nodes(due), "Terminating", "Drained; Fleetkeel is terminating it."),
         ]
 
 
-def _reopen_those_that_stay(move: Move, chosen: Sequence[Instance]) -> Actions:
+def _reopen_those_that_stay(move: Move, going: Sequence[Instance]) -> Actions:
     """An earlier run may have begun on a node that this cut keeps."""
-    going = {each.id for each in chosen}
-    kept = (each for each in move.old if move.is_cut and each.id not in going)
+    ids = {each.id for each in going}
+    kept = (each for each in move.old if move.intent.is_cut and each.id not in ids)
     return node_changes.patch(move.nodes(kept), node_changes.reopen)
 
 
-def _start_batch(move: Move, chosen: Sequence[Instance], batch: Sequence[Instance]) -> Actions:
-    pods = move.seen.pods
-    return (
-        growth.await_serving(move, growth.needed_without(move, batch))
-        or traffic.await_new_targets(move, batch)
-        or traffic.await_targets_that_stay(move, batch)
-        or workloads.await_those_ended_with_nodes(move)
-        or ([ListAllPods()] if pods and not pods.is_current else [])
-        or workloads.await_relapsed(move)
-        or room.check_fit(move, chosen)
-        or room.make_room(move, chosen, batch)
-        or [StartBatch(frozenset(each.id for each in batch), capacity(chosen))]
-    )
+def _reserve(move: Move, going: Sequence[Instance], batch: Sequence[Instance]) -> Actions:
+    verdict = admit(move, [Reserve(going, batch)])
+    if verdict.permits:
+        return [*verdict.permits]
+    # The move whose turn it is waits for these cordons before it evicts.
+    is_awaited = move.destination and move.ledger.others and not move.intent.keep
+    if (
+        is_awaited
+        and (cordons := _cordon(move, going))
+        and admit(move, [Cordon(going, batch)]).permits
+    ):
+        return cordons
+    return asking.heeding(move, verdict.objections)
 
 
-def _cordon(move: Move, chosen: Sequence[Instance]) -> Actions:
+def _cordon(move: Move, going: Sequence[Instance]) -> Actions:
     """All of them, so that no pod is moved twice."""
-    cordons = node_changes.patch(move.nodes(chosen), node_changes.cordon)
+    cordons = node_changes.patch(move.nodes(going), node_changes.cordon)
     # A whole poll, so that the scheduler hears of the cordons before any eviction.
-    wait = Wait(reasons=[f"Cordoning {counted(len(chosen), 'node')}."])
-    return [*cordons, wait] if cordons else []
+    wait = Wait(reasons=[f"Cordoning {counted(len(going), 'node')}."])
+    return [*cordons, StartTimer(CORDONED), wait] if cordons else []
 
 
-def _empty(move: Move, *, singly: bool = False) -> Actions:
-    pods = move.seen.pods
-    if pods and pods.is_current and pods.age and move.pods_on(move.batch):
-        # Nothing has listed them on this look, and a pod that was starting may be serving by now.
-        return [ListAllPods()]
-    nodes, known = move.nodes(move.batch), workloads.baselines(move)
+def _due_to_end(move: Move) -> list[Instance]:
+    sent, long_ago = move.memory.terminated_at, move.snapshot.now - RESEND_SECONDS
+    due = [each for each in move.batch if sent.get(each.id, long_ago) <= long_ago]
+    if move.returned_pods:
+        return due[:1]
+    singly = move.memory.terminates_singly
+    return due[: SINGLE_TERMINATIONS_PER_LOOK if singly else TERMINATIONS_PER_CALL]
 
-    def exclude(node: Node) -> NodePatch:
-        """Deregistration takes minutes, so it begins with the drain wherever it may."""
-        is_needed = singly or traffic.serves_local_traffic(move, node)
-        return NodePatch(node) if is_needed else node_changes.exclude_from_load_balancers(node)
 
-    marking = node_changes.patch(nodes, partial(workloads.note_baselines, move, known), exclude)
+def batch_acts(
+    move: Move, going: Sequence[Instance], due: Sequence[Instance], *, decrement: bool = False
+) -> list[Act]:
+    """Deregistration takes minutes, so it is asked for along with the evictions."""
+    registered = [node for node in move.nodes(move.batch) if marks.EXCLUDED not in node.labels]
+    return [
+        *(Exclude(node, _note_baselines(move, node)) for node in registered),
+        *_evictions(move, going),
+        Terminate(move.source.name, [each.id for each in due], decrement),
+    ]
+
+
+def _evictions(move: Move, going: Sequence[Instance]) -> list[Evict]:
+    """First from the workload that will miss a pod least, in case none can run elsewhere."""
+
+    def rank(pod: Pod) -> tuple[bool, int, bool]:
+        is_spent = any(not each.allowed for each in move.snapshot.budgets.of(pod))
+        is_blocked = is_spent or pod.uid in move.memory.denials
+        return is_blocked, -len(move.pods_of(pod.workload)), pod.ready
+
+    pods = (*move.batch_pods, *_stranded(move, going))
+    waiting = [pod for pod in pods if not pod.is_stopping and pod.uid not in move.memory.evicted]
+    return [Evict(pod, _is_overdue(move, pod)) for pod in sorted(waiting, key=rank)]
+
+
+def _stranded(move: Move, going: Sequence[Instance]) -> list[Pod]:
+    """Replacements that never started on nodes that are now going too, as after a revert.
+
+    They use up the allowance that the batch needs, so they cannot wait for their own node's turn.
+    """
+    unready = [pod for state in move.owed.values() if state.down for pod in state.unready]
+    later = (each for each in going if each.id not in move.memory.batch) if unready else ()
+    names = {node.name for node in move.nodes(later)}
+    return [pod for pod in unready if pod.node in names and not pod.tolerates_cordon]
+
+
+def _is_overdue(move: Move, pod: Pod) -> bool:
+    limit, since = move.options.consent.force_after_seconds, move.memory.timers.get(pod.uid)
+    return limit is not None and since is not None and move.snapshot.now - since >= limit
+
+
+def _emptying(move: Move, permits: Sequence[Permit]) -> Actions:
+    """The permits, behind the marks that a run which resumes after a crash will need."""
+    excluded = {a.node.name for each in permits for a in each.acts if isinstance(a, Exclude)}
+    nodes = move.nodes(move.batch)
+    others = [node for node in nodes if node.name not in excluded]
     fresh = [node for node in nodes if marks.DRAINING not in node.annotations]
-    notice = [Announce(fresh, "Draining", "Fleetkeel is evicting its pods.")] if fresh else []
-    return [*marking, *evictions.evict(move, known, singly=singly), *notice]
+    return [
+        *_warn_of_returned_pods(move),
+        *node_changes.patch(others, partial(_note_baselines, move)),
+        *permits,
+        *([Announce(fresh, "Draining", "Fleetkeel is evicting its pods.")] if fresh else []),
+    ]
 
 
-def _within_our_budget(move: Move, batch: Sequence[Instance]) -> list[Instance]:
-    """Pods that came back end with their nodes, so no more may than their workload can spare."""
-    returned, known = evictions.come_back(move), workloads.baselines(move)
-    kept: list[Instance] = []
-    for each in batch:
-        names = {node.name for node in move.nodes([*kept, each])} if returned else ()
-        lost = Counter(pod.workload for pod in returned if pod.node in names)
-        if not kept or all(count <= known[w].may_be_down for w, count in lost.items()):
-            kept.append(each)
-    return kept
+def _note_baselines(move: Move, node: Node) -> NodePatch:
+    noted = baseline.recorded_on([node])
+    here = {pod.workload for pod in move.snapshot.pods.movable_on(node)} & move.owed.keys()
+    wanted = {workload: move.owed[workload].baseline for workload in here | noted.keys()}
+    if marks.DRAINING in node.annotations and wanted == noted:
+        return NodePatch(node)
+    return NodePatch(node, {marks.DRAINING: baseline.encode(wanted)})
+
+
+def _warn_of_returned_pods(move: Move) -> Actions:
+    details = (
+        f"{pod} tolerates the cordon and came back to {pod.node}, so it ends with that node."
+        for pod in move.returned_pods
+    )
+    return move.warn(*(warning("Pod ignores the cordon", detail) for detail in details))
 
 
 def stop_at_canary(move: Move) -> Actions:
@@ -152,46 +179,44 @@ def stop_at_canary(move: Move) -> Actions:
     if not move.options.until_canary or not move.old:
         return []
     outcome = "A new instance is ready."
-    if move.seen.nodes is not None:
-        if not room.recent_pods(move):
-            return [ListAllPods()]
+    if move.snapshot.cluster:
         if running := [pod for pod in move.pods_on(move.new) if pod.is_serving]:
             outcome = f"The new node {running[0].node} runs {running[0]}."
-        elif move.pods_on(move.old) and not move.batch:
-            busiest = max(move.old, key=lambda each: len(move.pods_on([each])))
-            return [StartBatch(frozenset([busiest.id]))]
-        elif move.batch and (work := _cordon(move, move.old) or _empty(move, singly=True)):
+        elif work := _try_the_canary(move):
             return work
         else:
             outcome = "A new node is Ready, but no pod that could be moved has landed on it."
     detail = f"{outcome} No old instance has been ended. Run this again without --until to go on."
-    raise Paused(Problem("Canary is ready", detail))
+    raise AtCanary(Problem("Canary is ready", detail))
+
+
+class AtCanary(Paused):
+    """The pause that the user asked for."""
+
+
+def _try_the_canary(move: Move) -> Actions:
+    if not move.pods_on(move.old) and not move.batch:
+        return []
+    if not (move.batch and move.has_reserved_batch):
+        busiest = max(move.old, key=lambda each: len(move.pods_on([each])))
+        return _reserve(move, move.old, [busiest])
+    if cordons := _cordon(move, move.old):
+        return cordons
+    if not move.batch_pods and not any(state.down for state in move.owed.values()):
+        return []
+    # The termination is asked about only for the reasons that the gate gives against it.
+    verdict = admit(move, batch_acts(move, move.old, move.batch))
+    evictions = [permit for permit in verdict.permits if isinstance(permit.acts[0], Evict)]
+    return [*_emptying(move, evictions), *asking.heeding(move, verdict.objections)]
 
 
 def await_terminations(move: Move) -> Actions:
-    if waiting := _await_leaving(move) or workloads.await_those_ended_with_nodes(move):
-        return waiting
+    if leaving := growth.still_leaving(move):
+        return [leaving]
     kept = move.source.group.retained
     detail = f"A hook gave up on {listed(kept)}, so AWS keeps them. Terminate them by hand."
     return move.warn(warning("Instances are retained", detail)) if kept else []
 
 
-def await_called_off_batch(move: Move) -> Actions:
-    """Its nodes stay after all, since others have gone. What was evicted must still come back."""
-    known = workloads.baselines(move) if move.batch else {}
-    reasons = tuple(traffic.lagging(move, known).values())
-    return workloads.await_recovery(move, workloads.recoveries(move, known)) or (
-        [Wait("New targets are not healthy", reasons, progress=reasons)] if reasons else []
-    )
-
-
 def await_standby(move: Move) -> Actions:
     return [Wait(each.summary, [each.detail]) for each in blockers.standby(move.source.group)]
-
-
-def _await_leaving(move: Move, unless: frozenset[str] = frozenset()) -> Actions:
-    group = move.source.group
-    if not (states := Counter(each.state for each in group.leaving if each.id not in unless)):
-        return []
-    reasons = (f'Instances leaving "{group.name}": {tallied(states)}.',)
-    return [Wait("Instances have not terminated", reasons, progress=reasons, suspect=group)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from fleetkeel.core.model import marks
-from fleetkeel.core.model.group import Group
+from fleetkeel.core.model.group import Group, capacity
 from fleetkeel.core.model.journal import Bound, BoundChange, DiscoveryTag, owners_bound
 from fleetkeel.core.moves.actions import (
     Actions,
@@ -14,9 +14,9 @@ from fleetkeel.core.moves.actions import (
     SetSizes,
     SizeWarmPool,
     Suspend,
-    Terminate,
 )
-from fleetkeel.core.moves.move import Side
+from fleetkeel.core.moves.acts import ResumeScaleIn, Shrink, Terminate
+from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.values import only
 
 # Whatever would launch an instance, or pick one to terminate, behind our back.
@@ -43,8 +43,14 @@ def shows(group: Group, write: OnGroup) -> bool:
 
 
 def resize(
-    side: Side, low: int | None = None, high: int | None = None, desired: int | None = None
+    side: Side,
+    low: int | None = None,
+    high: int | None = None,
+    desired: int | None = None,
+    *,
+    gave_up: int = 0,
 ) -> Actions:
+    """`gave_up` is the minimum that `low` stands in for, while launches fail."""
     group, bounds = side.group, dict(side.entry.bounds)
     high = None if high is None else max(high, group.lowest_maximum)
     asked: dict[Bound, tuple[int | None, int]]
@@ -54,7 +60,17 @@ def resize(
         # Once a write shows, the value before it is no longer ours: the owner may go back to it.
         if size is not None and (bound in bounds or not is_so):
             bounds[bound] = BoundChange(owners_bound(group, side.entry, bound), live, size)
-    return side.record(bounds=bounds) + ([] if is_so else [SetSizes(side.name, low, high, desired)])
+    write = Shrink if _makes_aws_choose(group, high, desired) else SetSizes
+    recorded = side.record(bounds=bounds, asked=side.entry.asked if low is None else gave_up)
+    return recorded + ([] if is_so else [write(side.name, low, high, desired)])
+
+
+def _makes_aws_choose(group: Group, high: int | None, desired: int | None) -> bool:
+    size = min(each for each in (high, desired, group.desired) if each is not None)
+    if size == group.desired or "Terminate" in group.suspended:
+        return False
+    spare, protected = capacity(group.staying) - size, set(group.protected_by_hand)
+    return any(each.weight <= spare and each.id not in protected for each in group.staying)
 
 
 def pin(side: Side, size: int) -> Actions:
@@ -90,7 +106,8 @@ def suspend(side: Side, processes: Iterable[str]) -> Actions:
 def resume(side: Side, only: str | None = None, but: str | None = None) -> Actions:
     kept = [each for each in side.entry.suspended if only not in (None, each) or each == but]
     ours = sorted(side.group.suspended.intersection(side.entry.suspended).difference(kept))
-    return [Resume(side.name, ours)] if ours else side.record(suspended=kept)
+    write = ResumeScaleIn if "Terminate" in ours else Resume
+    return [write(side.name, ours)] if ours else side.record(suspended=kept)
 
 
 def hide_from_autoscaler(side: Side) -> Actions:

@@ -1,15 +1,23 @@
 """Brings the destination to size: all at once, or a surge ahead of the source."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fleetkeel.core.model.group import Instance, capacity
+from fleetkeel.core.model.group import FailedLaunch, Instance, capacity
+from fleetkeel.core.model.journal import owners_bound
 from fleetkeel.core.moves import checks, group_changes, node_changes
-from fleetkeel.core.moves.actions import UNREADY_SECONDS, Actions, Paused, Wait
-from fleetkeel.core.moves.move import Move, Side
+from fleetkeel.core.moves.actions import UNREADY_SECONDS, Actions, Paused
+from fleetkeel.core.moves.acts import Grow, Objection
+from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.moves.move import Move
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules import blockers, readiness
+from fleetkeel.core.wording import tallied
+
+# As long as cluster-autoscaler first leaves a group alone that it has given up on.
+GIVE_WAY_SECONDS = 300
 
 
 def follow_blue(move: Move) -> Actions:
@@ -30,7 +38,7 @@ def follow_green(move: Move) -> Actions:
     if not (green := move.green):
         return []
     ours = green.entry.bounds["min"].written if "min" in green.entry.bounds else 0
-    if green.group.desired <= max(move.journal.keep, ours):
+    if green.group.desired <= max(move.journal.keep, ours, green.entry.asked):
         return []
     demand = green.group.desired - move.journal.base
     return move.blue.record(target=max(move.journal.target, demand))
@@ -39,7 +47,8 @@ def follow_green(move: Move) -> Actions:
 def follow_autoscaler(move: Move) -> Actions:
     """A roll holds the minimum at the size, so whatever is above that is someone's new demand."""
     side, held = move.blue, move.journal.bounds.get("min")
-    added = side.group.desired - (max(held.previous, held.written) if held else move.goal)
+    ours = max(held.previous, held.written, side.entry.asked) if held else move.goal
+    added = side.group.desired - ours
     if added <= 0:
         return []
     raised = replace(side, entry=replace(side.entry, target=side.entry.target + added))
@@ -54,7 +63,7 @@ def surge(move: Move) -> int | None:
         return None
     weight = max((each.weight for each in move.old), default=1)
     size = max(weight, move.options.surge.of(move.journal.target))
-    if side is not move.source or not move.old:
+    if not move.intent.is_roll or not move.old:
         return size
     if problems := list(checks.room_for_surge(side.group, move.goal, weight, weight)):
         raise Paused(*problems)
@@ -68,7 +77,7 @@ def needed_without(move: Move, batch: Sequence[Instance]) -> int:
 
 
 def _departing(move: Move) -> int:
-    return capacity(move.old) - (move.journal.keep if move.journal.back else 0)
+    return capacity(move.old) - move.intent.keep
 
 
 def _ceiling(move: Move) -> int:
@@ -82,42 +91,78 @@ def _ceiling(move: Move) -> int:
     return min(move.goal, move.goal - spent + extra)
 
 
+def may_grow(move: Move) -> Actions:
+    return [Grow()]
+
+
 def grow(move: Move) -> Actions:
-    return _top_up(move, _ceiling(move)) + await_serving(move, _ceiling(move))
+    short = shortfall(move, _ceiling(move)) if move.destination else None
+    return [*keep_covered(move), *filter(None, [short])]
 
 
 def keep_covered(move: Move) -> Actions:
     """Launches go on beside a drain, which waits only for what its own batch needs."""
-    ceiling = _ceiling(move)
-    return _top_up(move, ceiling) + await_serving(move, needed_without(move, move.batch))
+    return _top_up(move, _ceiling(move))
 
 
 def launch_canary(move: Move) -> Actions:
     """A group that cannot launch even one instance is broken, so there is no point in waiting."""
     side, size = move.destination, min(1, move.goal)
-    if side is move.source and not move.old:
+    if move.intent.is_roll and not move.old:
         return []
-    waiting = await_serving(move, size, "Canary is not ready")
-    failures = [each for each in move.seen.failures if not readiness.is_propagating(each.reason)]
-    if side and waiting and failures:
+    short = shortfall(move, size, "Canary is not ready")
+    if side and short and not move.new and (failures := _failures(move)):
         detail = f'"{side.name}" could not launch an instance: {failures[0].reason}'
         raise Paused(Problem("Canary failed to launch", detail))
-    return _top_up(move, size) + waiting
+    return [*_top_up(move, size), *filter(None, [short])]
 
 
-def await_serving(move: Move, goal: int, summary: str = "Group is not ready") -> Actions:
-    side, state = move.destination, move.readiness
-    if not side or state.capacity >= readiness.needed(goal, move.options.min_ready_percent):
-        return []
-    which = " with new instances" if side is move.source else ""
+def _failures(move: Move) -> list[FailedLaunch]:
+    return [each for each in move.snapshot.failures if not readiness.is_propagating(each.reason)]
+
+
+def shortfall(move: Move, goal: int, summary: str = "Group is not ready") -> Objection | None:
+    """Why the destination, or a group that is cut, does not serve that much."""
+    side, state = move.destination or move.source, move.readiness
+    if state.capacity >= readiness.needed(goal, move.options.min_ready_percent):
+        return None
+    which = " with new instances" if move.intent.is_roll else ""
     reasons = [
         f'"{side.name}" serves {state.capacity} of {goal}{which}.',
-        *readiness.explain(state),
+        *readiness.explain(readiness.without_our_suspensions(state, side.entry.suspended)),
     ]
     progress = (state.capacity, side.group.ready_capacity)
     is_apply = move.journal.is_in_place and move.options.patience_seconds == math.inf
     patience = UNREADY_SECONDS + move.options.warmup_seconds if is_apply else math.inf
-    return [Wait(summary, reasons, min(goal, state.capacity), goal, progress, side.group, patience)]
+    done = min(goal, state.capacity)
+    return Objection(summary, reasons, done, goal, progress, side.group, patience)
+
+
+def still_leaving(move: Move, unless: frozenset[str] = frozenset()) -> Objection | None:
+    group = move.source.group
+    if not (states := Counter(each.state for each in group.leaving if each.id not in unless)):
+        return None
+    reasons = (f'Instances leaving "{group.name}": {tallied(states)}.',)
+    return Objection("Instances have not terminated", reasons, progress=reasons, suspect=group)
+
+
+def give_way_to_autoscaler(move: Move) -> Actions:
+    """It cannot take back a failing scale-up, and try another group, from under our minimum.
+
+    The size stays as it is, so AWS goes on trying unless the autoscaler does give up.
+    """
+    if not (side := move.destination) or not _is_failing(move, side):
+        return []
+    group, asked = side.group, max(side.entry.asked, side.group.min_size)
+    low = max(owners_bound(group, side.entry, "min"), capacity(group.staying))
+    return group_changes.resize(side, low=min(low, group.desired), gave_up=asked)
+
+
+def _is_failing(move: Move, side: Side) -> bool:
+    group, long_ago = side.group, side.group.seen_at - GIVE_WAY_SECONDS
+    is_short = capacity(group.staying) < max(side.entry.asked, group.min_size)
+    is_ours = "min" in side.entry.bounds
+    return is_short and is_ours and any(each.time > long_ago for each in _failures(move))
 
 
 def _top_up(move: Move, ceiling: int) -> Actions:
@@ -130,7 +175,7 @@ def _top_up(move: Move, ceiling: int) -> Actions:
         return []
     if move.goal > side.group.max_size:
         raise Paused(blockers.maximum_too_small(side.group, move.goal, side.group.max_size))
-    beside = capacity(move.old) if side is move.source else 0
+    beside = capacity(move.old) if move.intent.is_roll else 0
     level, serving = min(move.goal, side.group.desired - beside), move.readiness.capacity
     step = move.options.step.of(move.goal)
     if surge(move) is not None:
@@ -138,16 +183,16 @@ def _top_up(move: Move, ceiling: int) -> Actions:
         level = max(level, min(ceiling, serving + step), min(move.goal, serving))
     elif level < ceiling and serving >= readiness.needed(level, move.options.min_ready_percent):
         level = min(ceiling, level + step)
-    changes = [node_changes.shield, node_changes.reopen]
-    if side is not move.source:  # A roll first waits for the pods that were taken from them.
-        changes.append(node_changes.forget_baselines)
-    return _hold(move, side, level + beside) + node_changes.patch(move.nodes(move.new), *changes)
+    is_failing = _is_failing(move, side)
+    held = give_way_to_autoscaler(move) if is_failing else _hold(move, side, level + beside)
+    return held + node_changes.patch(move.nodes(move.new), node_changes.shield, node_changes.reopen)
 
 
 def _hold(move: Move, side: Side, size: int) -> Actions:
     group = side.group
-    if side is not move.source:
-        return group_changes.resize(side, low=size) if size > group.min_size else []
+    if not move.intent.is_roll:
+        is_due = size > group.min_size or side.entry.asked
+        return group_changes.resize(side, low=max(size, group.min_size)) if is_due else []
     # If weights overshoot the size, a decrement would leave AWS an instance to pick.
     size = min(group.max_size, max(size, group.desired, capacity(group.staying)))
     return group_changes.resize(side, low=size)

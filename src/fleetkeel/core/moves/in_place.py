@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Container, Mapping
 
 from fleetkeel.core import durations
-from fleetkeel.core.model import templates
+from fleetkeel.core.model import baseline, marks, templates
 from fleetkeel.core.model.group import Group, Instance, capacity
 from fleetkeel.core.model.journal import BoundChange
 from fleetkeel.core.moves import (
@@ -15,12 +15,10 @@ from fleetkeel.core.moves import (
     room,
     selection,
     tasks,
-    workloads,
 )
-from fleetkeel.core.moves.actions import Actions, AlsoReplace, ListAllPods, StartTimer, Wait
+from fleetkeel.core.moves.actions import Actions, AlsoReplace, StartTimer, Wait
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import Options
-from fleetkeel.core.rules import recovery, units
 from fleetkeel.core.rules.sizing import Sizes
 
 
@@ -41,9 +39,17 @@ def to_replace(
 
 
 def keep_aws_from_choosing(move: Move) -> Actions:
-    """AWS would terminate undrained nodes to even out the zones, or a weight's overshoot."""
-    is_weighted = units.of(move.blue.group.arguments) != "instances"
-    return group_changes.suspend(move.blue, ["AZRebalance", *["Terminate"] * is_weighted])
+    """AWS would end undrained nodes to even out the zones, or if the size ever fell too far.
+
+    With Terminate suspended it cannot replace an instance that has failed, so for that it is let.
+    """
+    group = move.blue.group
+    has_failed = any(not each.healthy for each in group.staying)
+    is_replaceable = has_failed and "ReplaceUnhealthy" not in group.suspended
+    if is_replaceable and capacity(group.staying) <= group.desired:
+        rebalancing = group_changes.suspend(move.blue, ["AZRebalance"])
+        return rebalancing or group_changes.resume(move.blue, only="Terminate")
+    return suspend_terminations(move)
 
 
 def suspend_terminations(move: Move) -> Actions:
@@ -80,7 +86,7 @@ def spent_surge(move: Move) -> list[Instance]:
 def leftover_surge(move: Move) -> list[Instance]:
     """What is idle, unless AWS would then end an undrained node to even out the zones."""
     idle, even = selection.idle_instances(move), selection.emptiest_instances(move)
-    if recovery.recorded_on(move.nodes(even)):
+    if baseline.recorded_on(move.nodes(even)):
         return even
     if _zone_gap(move, set(idle)) <= max(1, _zone_gap(move, ())):
         return idle
@@ -127,8 +133,8 @@ def await_checkpoint(move: Move) -> Actions:
     reason = (
         f"At the {max(reached)}% checkpoint, for {durations.spell(options.checkpoint_seconds)}."
     )
-    is_over = move.seen.now >= since + options.checkpoint_seconds
-    return [] if is_over else [Wait(reasons=[reason], progress=move.seen.now)]
+    is_over = move.snapshot.now >= since + options.checkpoint_seconds
+    return [] if is_over else [Wait(reasons=[reason], progress=move.snapshot.now)]
 
 
 def even_out_zones(move: Move) -> Actions:
@@ -148,8 +154,6 @@ def even_out_zones(move: Move) -> Actions:
     # More than a surge is not our doing: a zone is out of capacity, so AWS cannot rebalance either.
     if not 0 < excess <= max(len(counts), growth.surge(move) or 0):
         return []
-    if move.seen.nodes is not None and not (move.seen.pods and move.seen.pods.is_current):
-        return [ListAllPods()]
     return [AlsoReplace(frozenset(each.id for each in selection.surplus(move, 0)[:excess]))]
 
 
@@ -174,8 +178,9 @@ def restore_bounds_at_goal(move: Move) -> Actions:
     return group_changes.restore_bounds(move.blue, move.goal)
 
 
-def release_but_for_baselines(move: Move) -> Actions:
-    """The next apply must not take pods that this one left down for pods that were always so."""
-    states = workloads.recoveries(move, workloads.baselines(move)).values()
-    forgetting = [] if any(state.down for state in states) else [node_changes.forget_baselines]
-    return tasks.release(move, move.blue, forgetting)
+def forget_paid_baselines(move: Move) -> Actions:
+    """An earlier run began on nodes that now stay, after a revert or in an abandon."""
+    staying = move.nodes(move.new if move.destination else move.old)
+    begun = (node for node in staying if marks.DRAINING in node.annotations and not node.cordoned)
+    paid = [n for n in begun if not any(move.owed[w].down for w in baseline.recorded_on([n]))]
+    return node_changes.patch(paid, node_changes.forget_baselines)

@@ -1,66 +1,25 @@
-"""All that a decision is made from: the journal, what was seen, and the user's options."""
+"""All that a decision is made from: the intent, the snapshot, the ledger and the user's options."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
-from fleetkeel.core.model.cluster import Budgets, Denial, Node, Pod, Pods, Workload
-from fleetkeel.core.model.group import FailedLaunch, Group, Instance
+from fleetkeel.core.model import baseline
+from fleetkeel.core.model.baseline import Baseline
+from fleetkeel.core.model.cluster import Denial, Node, Pod, Workload
+from fleetkeel.core.model.group import Instance
 from fleetkeel.core.model.journal import Entry, digest
-from fleetkeel.core.moves.actions import Actions, Record
+from fleetkeel.core.moves import intent, ledger
+from fleetkeel.core.moves.actions import Actions
+from fleetkeel.core.moves.intent import Intent, Side
+from fleetkeel.core.moves.ledger import Ledger
 from fleetkeel.core.moves.options import Options
+from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.problems import Problem
-from fleetkeel.core.rules import readiness
+from fleetkeel.core.rules import readiness, recovery
 from fleetkeel.core.rules.eviction import must_go
-from fleetkeel.core.rules.readiness import Readiness, TargetHealth
-from fleetkeel.core.rules.recovery import Baseline
-
-
-@dataclass(frozen=True)
-class Side:
-    """A group as last read, and its journal entry."""
-
-    group: Group
-    entry: Entry
-
-    @property
-    def name(self) -> str:
-        return self.group.name
-
-    def record(self, **changes: Any) -> Actions:
-        if changes.items() <= vars(self.entry).items():
-            return []
-        return [Record(self.name, replace(self.entry, **changes))]
-
-
-@dataclass(frozen=True)
-class Seen:
-    """What one look showed, besides the groups."""
-
-    now: float = 0.0
-    health: TargetHealth = field(default_factory=dict)
-    """Of the attachments of the destination, or of the source if there is none."""
-    external_health: TargetHealth = field(default_factory=dict)
-    """Of target groups that have the source's instances without being attached to it."""
-    former_attachments: Collection[str] = ()
-    """Those that blue lists though they have been deleted or detached."""
-    failures: Sequence[FailedLaunch] = ()
-    """The destination's, read only while it has no new instance."""
-    alarms: Sequence[str] = ()
-    """Those of the user's that are firing."""
-    outdated: Collection[str] = frozenset()
-    """In a roll, the instances to replace."""
-    warming: Collection[str] = frozenset()
-
-    nodes: Mapping[str, Node] | None = None
-    """By instance ID. None if the move has no cluster."""
-    cluster_time: float = 0.0
-    pods: Pods | None = None
-    """None until a phase has asked for them."""
-    budgets: Budgets = field(default_factory=Budgets)
-    replicas: Mapping[Workload, int] = field(default_factory=dict)
-    """What their owners want, for the batch's workloads that have lost pods, where it is known."""
+from fleetkeel.core.rules.readiness import Readiness
+from fleetkeel.core.rules.recovery import Recovery
 
 
 @dataclass(frozen=True)
@@ -75,7 +34,7 @@ class Moved:
 
 @dataclass
 class Memory:
-    """What the engine remembers within one run. What must outlive a crash is in the marks."""
+    """What this run has done and been told. What must outlive a crash is in the ledger."""
 
     batch: frozenset[str] = frozenset()
     terminated_at: dict[str, float] = field(default_factory=dict)
@@ -83,19 +42,11 @@ class Memory:
     """AWS has refused a list of instances, which older endpoints may not know."""
     also_replace: frozenset[str] | None = None
     timers: dict[str, float] = field(default_factory=dict)
+    evicted: set[str] = field(default_factory=set)
     denials: dict[str, Denial] = field(default_factory=dict)
     """The last answer to each pod's eviction, by UID."""
-    evictions: int = 0
     first_pods: dict[Workload, frozenset[str]] = field(default_factory=dict)
     """The pods that each workload had when we first evicted one from this batch."""
-    unreplaced: dict[Workload, tuple[frozenset[str], int]] = field(default_factory=dict)
-    """The pods that a workload had, and how many we have evicted since it last made a new one."""
-    busy_at: dict[Workload, float] = field(default_factory=dict)
-    """When each of the batch's workloads was last seen with a pod on its way out."""
-    ended_with_node: dict[Workload, Baseline] = field(default_factory=dict)
-    """Workloads that can recover only once a node is gone: it died, or a pod came back to it."""
-    evicted: dict[Workload, Baseline] = field(default_factory=dict)
-    """The batch's baselines at its last eviction, in case the nodes that record them die."""
     moved: dict[Workload, Moved] = field(default_factory=dict)
     most_left: int = 0
     """The most capacity that this phase has had left to remove."""
@@ -106,7 +57,7 @@ class Memory:
 class Move:
     blue: Side
     green: Side | None = None
-    seen: Seen = field(default_factory=Seen)
+    snapshot: Snapshot = field(default_factory=Snapshot)
     options: Options = field(default_factory=Options)
     memory: Memory = field(default_factory=Memory)
 
@@ -115,49 +66,53 @@ class Move:
         """Blue's entry also describes the move as a whole."""
         return self.blue.entry
 
+    @cached_property
+    def intent(self) -> Intent:
+        return intent.of(self.blue, self.green)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return ledger.read(self.snapshot, self.blue.name, self.own_nodes, self.memory.evicted)
+
     @property
     def source(self) -> Side:
-        """Gives up instances. A rollback whose green is gone takes no phase that needs it."""
-        return self.green if self.journal.back and self.green else self.blue
+        return self.intent.source
 
     @property
     def destination(self) -> Side | None:
-        """Receives the pods. In a roll it is the source's own up-to-date part."""
-        if self.journal.is_in_place:
-            return self.blue if self.journal.step in ("open", "canary", "empty") else None
-        return self.blue if self.journal.back else self.green
-
-    @property
-    def is_cut(self) -> bool:
-        """Whether a group gives up instances to its others: in a scale-in, or of a roll's surge."""
-        return self.journal.is_in_place and not self.destination
+        return self.intent.destination
 
     @property
     def goal(self) -> int:
-        """The capacity that the destination must have in the end."""
-        return self.journal.target + (0 if self.journal.back else self.journal.base)
+        return self.intent.goal
 
     @cached_property
     def old(self) -> list[Instance]:
         """The source's instances, or in a roll those that are out of date."""
-        staying, is_roll = self.source.group.staying, self.destination is self.source
-        return [each for each in staying if not is_roll or each.id in self.seen.outdated]
+        staying, outdated = self.source.group.staying, self.snapshot.outdated
+        return [each for each in staying if not self.intent.is_roll or each.id in outdated]
 
     @cached_property
     def new(self) -> list[Instance]:
         staying = self.destination.group.staying if self.destination else ()
-        return [each for each in staying if each.id not in self.seen.outdated]
+        return [each for each in staying if each.id not in self.snapshot.outdated]
 
     @cached_property
     def batch(self) -> list[Instance]:
         return [each for each in self.old if each.id in self.memory.batch]
 
+    @property
+    def has_reserved_batch(self) -> bool:
+        claim = self.ledger.claim
+        return not self.snapshot.cluster or (claim is not None and self.memory.batch <= claim.batch)
+
     @cached_property
     def readiness(self) -> Readiness:
-        """Of the new instances."""
-        group = (self.destination or self.source).group
-        warm = tuple(each for each in self.new if each.id not in self.seen.warming)
-        seen, local = self.seen, list(filter(self.has_local_health, self.seen.health))
+        """Of the new instances, or of all that a cut group has."""
+        seen, group = self.snapshot, (self.destination or self.source).group
+        instances = self.old if self.intent.is_cut else self.new
+        warm = tuple(each for each in instances if each.id not in seen.warming)
+        local = list(filter(self.has_local_health, seen.health))
         return readiness.assess(
             replace(group, instances=warm), seen.health, seen.nodes, local=local
         )
@@ -167,17 +122,71 @@ class Move:
 
     def nodes(self, instances: Iterable[Instance]) -> list[Node]:
         """The nodes of those that have joined the cluster."""
-        nodes = self.seen.nodes or {}
+        nodes = self.snapshot.nodes or {}
         return [nodes[each.id] for each in instances if each.id in nodes]
+
+    @cached_property
+    def own_nodes(self) -> list[Node]:
+        sides = filter(None, (self.blue, self.green))
+        return self.nodes(each for side in sides for each in side.group.staying)
 
     def pods_on(self, instances: Iterable[Instance]) -> list[Pod]:
         """Those that their nodes must wait for."""
-        pods, now = self.seen.pods, self.seen.cluster_time
-        found = (pod for node in self.nodes(instances) if pods for pod in pods.movable_on(node))
+        pods, now = self.snapshot.pods, self.snapshot.cluster_time
+        found = (pod for node in self.nodes(instances) for pod in pods.movable_on(node))
         return [pod for pod in found if must_go(pod, now)]
 
     def pods_of(self, workload: Workload) -> Sequence[Pod]:
-        return self.seen.pods.by_workload.get(workload, ()) if self.seen.pods else ()
+        return self.snapshot.pods.by_workload.get(workload, ())
+
+    @cached_property
+    def returned_pods(self) -> list[Pod]:
+        """They tolerate the cordon and replaced one that we evicted. They end with their node."""
+        first_pods = self.memory.first_pods
+        return [
+            pod
+            for pod in self.pods_on(self.batch)
+            if pod.uid not in first_pods.get(pod.workload, (pod.uid,))
+            and pod.tolerates_cordon
+            and not pod.is_stopping
+            and not self.snapshot.budgets.of(pod)
+        ]
+
+    @cached_property
+    def batch_pods(self) -> list[Pod]:
+        """Those that must leave the batch before it is terminated."""
+        returned = {pod.uid for pod in self.returned_pods}
+        return [pod for pod in self.pods_on(self.batch) if pod.uid not in returned]
+
+    @cached_property
+    def batch_workloads(self) -> set[Workload]:
+        """Those that the batch runs, or ran when its drain began."""
+        running = {pod.workload for pod in self.pods_on(self.batch) if recovery.is_recreated(pod)}
+        return {*running, *baseline.recorded_on(self.nodes(self.batch))}
+
+    @cached_property
+    def owed(self) -> Mapping[Workload, Recovery]:
+        """How each workload stands that this move takes pods from, whoever else does too."""
+        return {each: self.recovery(each) for each in self.batch_workloads | self.ledger.ours}
+
+    def recovery(self, workload: Workload) -> Recovery:
+        pods, claimed = self.pods_of(workload), self.ledger.claimed_pods
+        before = self.ledger.baselines.get(workload)
+        live = [
+            pod
+            for pod in pods
+            if not pod.is_stopping and pod.uid not in claimed and pod.node not in self._ending
+        ]
+        return recovery.assess(
+            before or recovery.baseline(pods, self.snapshot.cluster_time),
+            live,
+            self.snapshot.replicas.get(workload),
+        )
+
+    @cached_property
+    def _ending(self) -> set[str]:
+        """Pods go on looking ready for a while on a node that is being terminated."""
+        return {node.name for node in self.nodes(self.source.group.leaving)}
 
     def warn(self, *problems: Problem) -> Actions:
         return [each for each in problems if each not in self.memory.warnings]

@@ -68,7 +68,9 @@ def scale_in(group: Group, size: int) -> Entry:
 
 def turned_round(move: Entry, blue: Group, green: Group | None, serving: int) -> Entry:
     """A shift becomes its rollback, or the other way. `serving` is what blue serves now."""
-    turned = replace(move, back=not move.back, step="open", targets={})
+    # What a shared target group had before green joined it is owed in either direction.
+    shared = {key: count for key, count in move.targets.items() if key in move.attached}
+    turned = replace(move, back=not move.back, step="open", targets=shared)
     if move.back:
         return turned
     target = move.target

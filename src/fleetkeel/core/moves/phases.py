@@ -1,4 +1,7 @@
-"""Each kind of move as a list of phases, and `decide`, which says what to do next in one."""
+"""Each kind of move as a list of phases, and `decide`, which says what to do next in one.
+
+The tasks only say what is wanted. Whether it is safe is for the gate to say, on every look.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,26 +9,22 @@ from functools import partial
 
 from fleetkeel.core.model.group import Instance, capacity
 from fleetkeel.core.model.journal import Step
-from fleetkeel.core.moves import in_place, selection, tasks, traffic, workloads
+from fleetkeel.core.moves import asking, claiming, in_place, selection, stopping, tasks
 from fleetkeel.core.moves.actions import Actions
-from fleetkeel.core.moves.drain import (
-    Drain,
-    await_called_off_batch,
-    await_standby,
-    await_terminations,
-    stop_at_canary,
-)
+from fleetkeel.core.moves.acts import PassCanary
+from fleetkeel.core.moves.drain import Drain, await_standby, await_terminations, stop_at_canary
 from fleetkeel.core.moves.growth import (
     follow_autoscaler,
     follow_blue,
     follow_green,
+    give_way_to_autoscaler,
     grow,
     keep_covered,
     launch_canary,
+    may_grow,
 )
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.moves.room import check_fit
-from fleetkeel.core.moves.tasks import Task, await_alarms
+from fleetkeel.core.moves.tasks import Task
 from fleetkeel.core.moves.traffic import note_targets
 from fleetkeel.core.rules.sizing import Sizes
 
@@ -43,21 +42,20 @@ class Phase:
     def capacity_left(self, move: Move) -> int | None:
         """How much a phase that drains has yet to see gone."""
         drain = next((task for task in self.tasks if isinstance(task, Drain)), None)
-        if not drain or not self.applies(move):
+        if not drain or self.step == "finish" or not self.applies(move):
             return None
         return capacity([*drain.choose(move), *move.source.group.leaving])
 
     def stopping(self, *, stalled: bool) -> "Phase":
-        is_due = stalled and workloads.reopen_old_nodes in self.on_stop
-        rescue = [workloads.rescue_replacements] if is_due else []
+        is_due = stalled and stopping.reopen_old_nodes in self.on_stop
+        rescue = [stopping.rescue_replacements] if is_due else []
         return Phase(self.step, [*rescue, *self.on_stop])
 
 
 def decide(phase: Phase, move: Move) -> Actions:
     """The actions of the first task that has any. With none, the phase is finished."""
-    # The death of the last node to drain must not end the wait for its pods.
-    asked = phase.tasks if phase.applies(move) else [workloads.await_those_ended_with_nodes]
-    return next(filter(None, (task(move) for task in asked)), [])
+    wanted = (task(move) for task in phase.tasks if phase.applies(move))
+    return next(filter(None, (asking.through_gate(move, each) for each in wanted)), [])
 
 
 def _green_has_grown(move: Move) -> bool:
@@ -76,94 +74,132 @@ def _has_surge_but_nothing_new(move: Move) -> bool:
     staying = move.blue.group.staying
     spare = capacity(staying) - move.goal  # Protected instances outlast a cut of the size.
     has_surge = _is_over_its_goal(move) or any(each.weight <= spare for each in staying)
-    return has_surge and all(each.id in move.seen.outdated for each in staying)
+    return has_surge and all(each.id in move.snapshot.outdated for each in staying)
 
 
-def _cover_the_rest(move: Move) -> Actions:
-    """Instances that are no nodes all go in one write, so the look just before it must agree."""
-    return keep_covered(move) if move.blue.group.desired and move.old else []
+def _gained_while_fenced(move: Move) -> list[Instance]:
+    is_fenced = move.green is not None and "max" in move.green.entry.bounds
+    return selection.gained_instances(move) if is_fenced else []
+
+
+def _pass_canary(move: Move) -> Actions:
+    return [PassCanary()]
+
+
+def _working(
+    step: Step,
+    *work: Task,
+    applies: Callable[[Move], bool] = lambda move: True,
+    on_stop: Sequence[Task] = (),
+) -> Phase:
+    """A phase during which other moves must know of this one."""
+    return Phase(step, [claiming.declare, *work], applies, on_stop)
 
 
 def _canary(*first: Task) -> Phase:
-    checked = [note_targets, await_alarms, launch_canary, check_fit, stop_at_canary]
-    return Phase("canary", [*first, *checked], on_stop=_REOPEN)
+    checked = [note_targets, may_grow, launch_canary, _pass_canary, stop_at_canary]
+    return _working("canary", *first, *checked, on_stop=_REOPEN)
 
 
 def _empty(*work: Task, applies: Callable[[Move], bool] = lambda move: True) -> Phase:
-    return Phase("empty", [*work, workloads.await_relapsed], applies, _REOPEN)
+    return _working("empty", *work, tasks.check_the_goal, applies=applies, on_stop=_REOPEN)
 
 
 def _trim(
     applies: Callable[[Move], bool],
     choose: Callable[[Move], list[Instance]] = selection.idle_instances,
 ) -> Phase:
-    drain = Drain(choose, decrement=True)
     holding = [follow_autoscaler, in_place.keep_aws_from_choosing, in_place.hold_at_instances]
-    return Phase("trim", [*holding, note_targets, drain, await_terminations], applies, _UNHOLD)
+    work: list[Task] = [*holding, note_targets, Drain(choose, decrement=True), await_terminations]
+    return _working("trim", *work, applies=applies, on_stop=_UNHOLD)
 
 
-_REOPEN = (workloads.reopen_old_nodes,)
-_UNHOLD = (tasks.resume_launches, *_REOPEN)
+def _closing(check: Task, *close: Task) -> Phase:
+    """Blue's mark goes last, so that a crash still leaves something to resume."""
+    return Phase("done", [check, tasks.settle_ledger, *close])
+
+
+_REOPEN = (stopping.reopen_old_nodes, give_way_to_autoscaler)
+_UNHOLD = (tasks.resume_launches, stopping.reopen_old_nodes)
 _SHARE = (tasks.share_attachments, tasks.share_discovery_tags)
-_GROW = (note_targets, await_alarms, grow)
-_COVER = (note_targets, await_alarms, keep_covered)
-_SHRINK = (tasks.fence_source, follow_blue, tasks.pin_source_to_its_instances, *_COVER)
-_RETIRE = Phase("finish", [tasks.retire_blue, tasks.release_green])
-# Blue's mark goes last, so that a crash still leaves something to resume.
-_CLOSE_RETIRED = Phase("done", [tasks.close_green, tasks.close_blue_retired])
-_RELEASE = Phase("finish", [in_place.settle_size, tasks.release_blue])
-_CLOSE = Phase("done", [tasks.close_blue])
+_GROW = (note_targets, may_grow, grow)
+_COVER = (note_targets, may_grow, keep_covered)
+_SHRINK = (tasks.fence_source, follow_blue, tasks.pin_source_to_its_instances)
+# A node may still turn up in blue, since nothing can stop a launched instance from joining.
+_RETIRE = _working(
+    "finish", Drain(selection.while_any_is_a_node), tasks.retire_blue, tasks.release_green
+)
+_CLOSE_RETIRED = (tasks.close_green, tasks.close_blue_retired)
+_RELEASE = (Drain(selection.excess_instances), tasks.release_blue)
 
 SHIFT = [
-    Phase("open", [tasks.reopen_destination, tasks.share_attachments]),
+    _working("open", tasks.reopen_destination, tasks.share_attachments),
     _canary(follow_blue),
-    Phase(
-        "grow", [*_SHARE, tasks.divert_demand, follow_blue, *_GROW], on_stop=[tasks.let_blue_grow]
+    _working(
+        "grow", *_SHARE, tasks.divert_demand, follow_blue, *_GROW, on_stop=[tasks.let_blue_grow]
     ),
-    Phase("fence", [tasks.fence_source, follow_blue, tasks.pin_source, *_SHARE, *_GROW]),
-    _empty(*_SHRINK, Drain(selection.old_instances), await_terminations, await_standby),
+    _working("fence", tasks.fence_source, follow_blue, tasks.pin_source, *_SHARE, *_GROW),
+    _empty(
+        *_SHRINK,
+        tasks.share_attachments,
+        *_COVER,
+        Drain(selection.old_instances),
+        await_terminations,
+        await_standby,
+    ),
     _RETIRE,
-    _CLOSE_RETIRED,
+    _closing(tasks.check_what_remains, *_CLOSE_RETIRED),
 ]
 
 ROLLBACK = [
-    Phase("open", [tasks.reopen_destination]),
-    Phase(
+    _working("open", tasks.reopen_destination),
+    _working(
         "canary",
-        [follow_green, note_targets, await_alarms, launch_canary, stop_at_canary],
+        follow_green,
+        note_targets,
+        may_grow,
+        launch_canary,
+        stop_at_canary,
         on_stop=_REOPEN,
     ),
-    Phase("grow", [follow_green, *_GROW]),
-    Phase("fence", [tasks.fence_source, follow_green, tasks.pin_source, *_GROW], _green_has_grown),
-    _empty(
+    _working("grow", follow_green, *_GROW),
+    _working(
+        "fence",
+        tasks.fence_source,
+        follow_green,
+        tasks.pin_source,
+        *_GROW,
+        applies=_green_has_grown,
+    ),
+    _working(
+        "empty",
         tasks.fence_source,
         tasks.pin_source_to_its_instances,
         *_COVER,
         Drain(selection.gained_instances),
         await_terminations,
         applies=_green_has_grown,
+        on_stop=_REOPEN,
     ),
     # Either group may have lost instances while the last of green's left.
-    Phase("empty", [keep_covered, await_called_off_batch, traffic.await_targets_in_blue]),
-    Phase("finish", [tasks.take_back_what_was_shared]),
+    _working("empty", keep_covered, tasks.check_the_goal),
+    _working("finish", Drain(_gained_while_fenced), tasks.take_back_what_was_shared),
     Phase("finish", [tasks.return_green_to_its_size, tasks.release_green, tasks.release_blue]),
-    Phase("done", [tasks.close_green, tasks.close_blue_restored]),
+    _closing(tasks.check_what_remains, tasks.close_green, tasks.close_blue_restored),
 ]
 
 # In Terraform the configuration says what a successor has, so nothing is shared with it.
 HANDOVER = [
-    Phase("grow", [tasks.divert_demand, follow_blue, *_GROW, check_fit]),
-    Phase("fence", [tasks.fence_source, follow_blue, tasks.pin_source, *_GROW]),
-    _empty(
-        *_SHRINK,
-        Drain(selection.while_any_is_a_node),
-        traffic.await_targets_of_successor,
-        workloads.await_those_ended_with_nodes,
-    ),
-    Phase("finish", [_cover_the_rest, *_RETIRE.tasks]),
-    _CLOSE_RETIRED,
+    _working("grow", tasks.divert_demand, follow_blue, *_GROW, _pass_canary),
+    _working("fence", tasks.fence_source, follow_blue, tasks.pin_source, *_GROW),
+    _empty(*_SHRINK, *_COVER, Drain(selection.while_any_is_a_node)),
+    _RETIRE,
+    _closing(tasks.check_what_remains, *_CLOSE_RETIRED),
 ]
-HANDOVER_OF_NOTHING = [Phase("finish", [tasks.stop_if_refilled, *_RETIRE.tasks]), _CLOSE_RETIRED]
+HANDOVER_OF_NOTHING = [
+    Phase("finish", [tasks.stop_if_refilled, *_RETIRE.tasks]),
+    _closing(tasks.check_the_ledger, *_CLOSE_RETIRED),
+]
 
 _STEADY = (
     follow_autoscaler,
@@ -172,29 +208,29 @@ _STEADY = (
     in_place.empty_warm_pool,
 )
 ROLL = [
-    Phase("open", [*_STEADY, in_place.restore_maximum]),
+    _working("open", *_STEADY, in_place.restore_maximum),
     _trim(_has_surge_but_nothing_new, in_place.spent_surge),
     _canary(*_STEADY),
     _empty(
         *_STEADY,
         *_COVER,
-        workloads.await_those_from_nodes_that_stay,
+        in_place.forget_paid_baselines,
         in_place.await_checkpoint,
         Drain(selection.old_instances, decrement=True),
         await_terminations,
         in_place.even_out_zones,
     ),
     _trim(_is_over_its_goal, in_place.leftover_surge),
-    _RELEASE,
-    _CLOSE,
+    _working("finish", in_place.settle_size, *_RELEASE),
+    _closing(tasks.check_what_remains, tasks.close_blue),
 ]
 
+_GIVE_UP = _closing(tasks.check_the_ledger, tasks.close_blue)
 ABANDON = [
     Phase("open", [in_place.reopen_every_node]),
     _trim(_is_over_its_goal),
-    Phase("trim", [workloads.await_those_from_nodes_that_stay]),
-    _RELEASE,
-    _CLOSE,
+    _working("finish", in_place.settle_size, *_RELEASE),
+    _GIVE_UP,
 ]
 
 
@@ -202,13 +238,14 @@ def scale_in(sizes: Sizes) -> list[Phase]:
     drain = Drain(selection.emptiest_instances, decrement=True)
     holding = [in_place.suspend_terminations, in_place.pin_to_instances, note_targets]
     return [
-        Phase("trim", [*holding, drain, await_terminations], on_stop=_UNHOLD),
+        _working("trim", *holding, drain, await_terminations, on_stop=_UNHOLD),
         Phase("finish", [partial(in_place.take_new_sizes, sizes=sizes)]),
-        Phase("finish", [in_place.restore_bounds_at_goal, tasks.release_blue]),
-        _CLOSE,
+        _working("finish", in_place.restore_bounds_at_goal, *_RELEASE),
+        _closing(tasks.check_what_remains, tasks.close_blue),
     ]
 
 
-STOP_SCALE_IN = [Phase("trim", [in_place.release_but_for_baselines]), _CLOSE]
-FREE_GREEN = Phase("finish", [tasks.release_green, tasks.close_green])
-FREE_BLUE = Phase("finish", [tasks.release_blue, tasks.close_blue])
+# These tidy up after a stop. At the step "open" a look reads no more than they need.
+STOP_SCALE_IN = [Phase("open", [tasks.release_blue, *_GIVE_UP.tasks])]
+FREE_GREEN = Phase("open", [tasks.release_green, tasks.close_green])
+FREE_BLUE = Phase("open", [tasks.release_blue, tasks.settle_ledger, tasks.close_blue])

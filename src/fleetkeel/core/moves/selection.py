@@ -4,11 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from fleetkeel.core.model import marks
+from fleetkeel.core.model import baseline, marks
 from fleetkeel.core.model.group import Instance, capacity
-from fleetkeel.core.moves import growth, workloads
+from fleetkeel.core.moves import growth
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.rules import readiness, recovery
+from fleetkeel.core.rules import readiness
 
 
 def old_instances(move: Move) -> list[Instance]:
@@ -22,18 +22,26 @@ def while_any_is_a_node(move: Move) -> list[Instance]:
 
 def gained_instances(move: Move) -> list[Instance]:
     """A rollback leaves green the size that it had."""
-    return surplus(move, move.journal.keep)
+    return surplus(move, move.intent.keep)
 
 
 def emptiest_instances(move: Move) -> list[Instance]:
     return surplus(move, move.goal)
 
 
+def excess_instances(move: Move) -> list[Instance]:
+    """What AWS would end, were it not that we have suspended Terminate."""
+    source = move.source
+    if "Terminate" not in source.group.suspended.intersection(source.entry.suspended):
+        return []
+    return surplus(move, source.group.desired, lambda each: not each.protected)
+
+
 def idle_instances(move: Move) -> list[Instance]:
     """What a roll's surge has left over, as far as it can go without an eviction."""
 
     def is_idle(each: Instance) -> bool:
-        return not move.pods_on([each]) and not recovery.recorded_on(move.nodes([each]))
+        return not move.pods_on([each]) and not baseline.recorded_on(move.nodes([each]))
 
     return surplus(move, move.goal, is_idle)
 
@@ -42,8 +50,8 @@ def empty_instances(move: Move) -> list[Instance]:
     """What is idle, or was drained by an earlier run and has its pods ready elsewhere."""
 
     def is_empty(each: Instance) -> bool:
-        taken = workloads.recoveries(move, recovery.recorded_on(move.nodes([each])))
-        return not move.pods_on([each]) and not any(state.down for state in taken.values())
+        taken = baseline.recorded_on(move.nodes([each]))
+        return not move.pods_on([each]) and not any(move.owed[w].down for w in taken)
 
     return surplus(move, move.goal, is_empty)
 
@@ -53,6 +61,8 @@ def surplus(
 ) -> list[Instance]:
     """The emptiest of the fullest zones: in uneven zones AWS would terminate undrained nodes."""
     group = move.source.group
+    if capacity(group.staying) <= keep:
+        return []
     heights = Counter(each.zone for each in group.staying)
     protected = set(group.protected_by_hand)
     will_rebalance = "AZRebalance" not in group.suspended - set(move.source.entry.suspended)
@@ -74,17 +84,17 @@ def surplus(
 def _rank(move: Move, each: Instance) -> tuple[bool, int, bool, bool, int, str]:
     """First what is begun, then what is starting or broken, then what is least missed."""
     nodes, pods = move.nodes([each]), move.pods_on([each])
-    has_node = move.seen.nodes is None or any(node.ready for node in nodes)
+    has_node = move.snapshot.nodes is None or any(node.ready for node in nodes)
     is_target = all(
         states.get(each.id) == "healthy"
-        for name, states in move.seen.health.items()
+        for name, states in move.snapshot.health.items()
         if "healthy" in states.values() and not move.has_local_health(name)
     )
     return (
         not any(node.cordoned for node in nodes),
         each.is_ready + (each.is_ready and has_node and is_target),
         any(pod.asks_to_stay for pod in pods),
-        each.id in move.seen.outdated,
+        each.id in move.snapshot.outdated,
         len(pods),
         each.id,
     )
@@ -99,7 +109,7 @@ def next_batch(move: Move, chosen: Sequence[Instance]) -> list[Instance]:
     size = move.options.batch.of(max(move.memory.most_left, capacity(chosen)))
     if (surge := growth.surge(move)) is not None:
         size = min(size, surge, _up_to_checkpoint(move))
-        if move.destination is move.source and not begun:
+        if move.intent.is_roll and not begun:
             zones = Counter(each.zone for each in [*move.readiness.serving, *move.old, *move.old])
             zone = max({each.zone for each in choice}, key=lambda zone: (zones[zone], zone))
             size = min(size, math.ceil(surge / len(zones)))

@@ -6,21 +6,22 @@ from collections.abc import Callable, Sequence
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.group import capacity
 from fleetkeel.core.model.journal import digest
-from fleetkeel.core.moves import group_changes, node_changes
+from fleetkeel.core.moves import claiming, group_changes, node_changes
 from fleetkeel.core.moves.actions import (
     Actions,
     Attach,
     Close,
     DeleteDiscoveryTags,
-    Detach,
     Paused,
     PutDiscoveryTags,
     StartTimer,
     Wait,
+    WriteClaims,
 )
+from fleetkeel.core.moves.acts import Detach, Finish
 from fleetkeel.core.moves.group_changes import discovery_tags
-from fleetkeel.core.moves.move import Move, Side
-from fleetkeel.core.moves.node_changes import Change
+from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.moves.move import Move
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules import staleness
 
@@ -40,13 +41,13 @@ def reopen_destination(move: Move) -> Actions:
         # Its zones may be uneven until it has grown again, and AWS would end an undrained node.
         or group_changes.resume(side, but="AZRebalance")
         or group_changes.show_to_autoscaler(side)
-        or node_changes.patch(nodes, node_changes.reopen, node_changes.forget_baselines)
+        or node_changes.patch(nodes, node_changes.reopen)
     )
 
 
 def share_attachments(move: Move) -> Actions:
     green, wanted = move.green, move.blue.group.attachments
-    needless = {*green.group.attachments, *move.seen.former_attachments} if green else wanted
+    needless = {*green.group.attachments, *move.snapshot.former_attachments} if green else wanted
     if not green or not (keys := [each for each in wanted if each not in needless]):
         return []
     given = sorted({*move.journal.attached, *map(digest, keys)})
@@ -105,11 +106,6 @@ def let_blue_grow(move: Move) -> Actions:
     )
 
 
-def await_alarms(move: Move) -> Actions:
-    reasons = [f'The CloudWatch alarm "{name}" is firing.' for name in move.seen.alarms]
-    return [Wait("Alarm is firing", reasons)] if reasons else []
-
-
 def fence_source(move: Move) -> Actions:
     """Only a read that shows launches suspended tells how large the group has become."""
     side = move.source
@@ -139,8 +135,8 @@ def _await_listing(move: Move) -> Actions:
     if (since := move.memory.timers.get(_LAUNCHES_STOPPED)) is None:
         return [StartTimer(_LAUNCHES_STOPPED)]
     reason = f'Watching whether "{move.source.name}" has launches that AWS has yet to list.'
-    is_over = move.seen.now >= since + staleness.LAUNCH_SECONDS
-    return [] if is_over else [Wait(reasons=[reason], progress=move.seen.now)]
+    is_over = move.snapshot.now >= since + staleness.LAUNCH_SECONDS
+    return [] if is_over else [Wait(reasons=[reason], progress=move.snapshot.now)]
 
 
 def pin_source(move: Move) -> Actions:
@@ -189,19 +185,39 @@ def return_green_to_its_size(move: Move) -> Actions:
     return group_changes.restore_bounds(green, move.journal.keep) if green and is_pinned else []
 
 
-def release(
-    move: Move, side: Side, also: Sequence[Change] = (node_changes.forget_baselines,)
-) -> Actions:
+def release(move: Move, side: Side) -> Actions:
     """Undoes every temporary change to a group and its nodes."""
+    nodes = move.nodes(side.group.staying)
     return (
-        group_changes.restore_bounds(side)
+        # While the minimum is held, nobody can cut the size just before AWS is free to act on it.
+        group_changes.resume(side, only="Terminate")
+        or group_changes.restore_bounds(side)
         or group_changes.resume(side)
         or group_changes.show_to_autoscaler(side)
         or group_changes.restore_warm_pool(side)
-        or node_changes.patch(
-            move.nodes(side.group.staying), node_changes.reopen, node_changes.unshield, *also
-        )
+        or node_changes.patch(nodes, node_changes.reopen, node_changes.unshield)
     )
+
+
+def check_the_goal(move: Move) -> Actions:
+    return [Finish(move.goal if move.destination else 0)]
+
+
+def check_what_remains(move: Move) -> Actions:
+    """The groups are their owners' again, and an autoscaler may have cut the size since."""
+    side = move.destination or (None if move.intent.is_reduction else move.source)
+    return [Finish(min(move.goal, side.group.desired) if side else 0)]
+
+
+def check_the_ledger(move: Move) -> Actions:
+    """For a move that is given up, and so owes no capacity."""
+    return [Finish()]
+
+
+def settle_ledger(move: Move) -> Actions:
+    claims = claiming.settled(move.snapshot.claims, move.blue.name)
+    forgetting = node_changes.patch(move.own_nodes, node_changes.forget_baselines)
+    return forgetting or ([] if claims == move.snapshot.claims else [WriteClaims(claims)])
 
 
 def close_green(move: Move) -> Actions:

@@ -7,6 +7,7 @@ misses shows as a replacement that stays Pending, and the recovery rule then sto
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from fleetkeel.core.model.cluster import Affinity, Node, Pod, Pods, Requests, Taint, Toleration
@@ -27,16 +28,20 @@ class Place:
     """A node that will remain, or one that the destination could launch."""
 
     node: Node
-    room: Mapping[str, int]
-    """What is allocatable, less what the pods that are tied to the node request."""
+    running: Pods
     known: Knowledge = "all"
     """Of a node not yet launched, only the zone may be known, or the zone and the taints."""
+    is_launched: bool = True
 
+    @cached_property
+    def room(self) -> Mapping[str, int]:
+        """What is allocatable, less what the pods that are tied to the node request."""
+        pods = self.running.by_node.get(self.node.name, ())
+        return _less(self.node.allocatable, (pod for pod in pods if pod.stays))
 
-def place(node: Node, pods: Pods) -> Place:
-    return Place(
-        node, _less(node.allocatable, (p for p in pods.by_node.get(node.name, ()) if p.stays))
-    )
+    @property
+    def free(self) -> dict[str, int]:
+        return _less(self.room, self.running.movable_on(self.node) if self.is_launched else ())
 
 
 def prospects(samples: Sequence[Place], zones: Iterable[str], *, may_differ: bool) -> list[Place]:
@@ -47,7 +52,7 @@ def prospects(samples: Sequence[Place], zones: Iterable[str], *, may_differ: boo
         replace(each, node=replace(each.node, labels={**each.node.labels, **located}))
         for zone in zones
         for located in [dict.fromkeys(ZONE_LABELS, zone)]
-        for each in like or [Place(Node("", ""), {}, "zone")]
+        for each in like or [Place(Node("", ""), Pods({}, {}), "zone")]
     ]
 
 
@@ -69,18 +74,23 @@ def misfits(pods: Iterable[Pod], places: Sequence[Place]) -> list[str]:
     return sentences
 
 
-def overflow(pods: Iterable[Pod], places: Sequence[Place], running: Pods) -> list[Pod]:
+def accepts_any(pods: Iterable[Pod], places: Sequence[Place]) -> bool:
+    """Whether the scheduler might put one of the pods on one of the places."""
+    kinds = {(pod.tolerations, pod.affinities) for pod in pods}
+    return any(not _refusal(kind, each) for each in places for kind in kinds)
+
+
+def overflow(pods: Iterable[Pod], places: Sequence[Place]) -> list[Pod]:
     """The pods for which the places have no free room, placing the largest first."""
-    free = [
-        _less(each.room, running.movable_on(each.node)) if each.node.name else dict(each.room)
-        for each in places
-    ]
+    free: dict[int, dict[str, int]] = {}
     # Room only shrinks, so each kind of pod passes over the places once.
     next_place: Counter[tuple[_Constraints, Requests]] = Counter()
     left = []
     for pod in sorted(pods, key=lambda pod: pod.requests, reverse=True):
         kind = ((pod.tolerations, pod.affinities), pod.requests)
         while (index := next_place[kind]) < len(places):
+            if index not in free:
+                free[index] = places[index].free
             if not _lacking(pod.requests, free[index]) and not _refusal(kind[0], places[index]):
                 free[index] = _less(free[index], [pod])
                 break
@@ -90,16 +100,16 @@ def overflow(pods: Iterable[Pod], places: Sequence[Place], running: Pods) -> lis
     return left
 
 
-def nodes_needed(pods: Sequence[Pod], launchable: Sequence[Place], running: Pods) -> int:
+def nodes_needed(pods: Sequence[Pod], launchable: Sequence[Place]) -> int:
     """How many more nodes the pods would fill, if launched evenly. 0 if more would not help."""
-    empty = [replace(e, node=replace(e.node, name=""), known="all") for e in launchable]
+    empty = [replace(each, known="all", is_launched=False) for each in launchable]
     if not empty or misfits(pods, empty):
         return 0
     low, high = 1, len(pods) * len(empty)
     while low < high:
         middle = (low + high) // 2
         places = [empty[number % len(empty)] for number in range(middle)]
-        low, high = (middle + 1, high) if overflow(pods, places, running) else (low, middle)
+        low, high = (middle + 1, high) if overflow(pods, places) else (low, middle)
     return low
 
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fleetkeel.core.model.cluster import Node
 from fleetkeel.core.model.group import Group, Instance, capacity
@@ -71,6 +71,11 @@ def assess(
         not_ready=[node.name for node in joined if not node.ready],
         cordoned=[node.name for node in joined if node.ready and node.cordoned],
     )
+
+
+def without_our_suspensions(state: Readiness, ours: Container[str]) -> Readiness:
+    """What a move has suspended itself is not what holds it up."""
+    return replace(state, suspended=[each for each in state.suspended if each not in ours])
 
 
 def needed(target: int, min_ready_percent: float) -> int:

@@ -1,33 +1,13 @@
-"""Whether what a node ran is ready elsewhere. Baselines, kept on nodes, are a stored format."""
+"""Whether a workload has as many ready pods as it had before a drain."""
 
-import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from fleetkeel.core.model import marks
-from fleetkeel.core.model.cluster import Node, Pod, Workload
+from fleetkeel.core.model.baseline import Baseline
+from fleetkeel.core.model.cluster import Pod, Workload
 
-# A controller that wants a pod back creates it within moments.
-SETTLE_SECONDS = 20
-
-
-class Baseline(NamedTuple):
-    """A workload just before its pods were first evicted from a node."""
-
-    replicas: int
-    ready: int
-    at: float
-    """By the API server's clock."""
-
-    @property
-    def unready(self) -> int:
-        return self.replicas - self.ready
-
-    @property
-    def may_be_down(self) -> int:
-        """The budget of a workload that has none."""
-        return max(1, self.replicas // 4)
+# A pod that is still unready at this age is failing rather than starting.
+STARTING_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -42,10 +22,27 @@ class Recovery:
         return max(0, self.needed - self.ready)
 
     @property
-    def may_be_down(self) -> int:
-        """Fewer than at first, if its owner has scaled it down since."""
+    def allowance(self) -> int:
+        """The budget of a workload that has none. It shrinks if the owner scales down."""
         replicas = min(self.baseline.replicas, self.needed + self.baseline.unready)
-        return self.baseline._replace(replicas=replicas).may_be_down
+        return allowance(replicas)
+
+    @property
+    def pending(self) -> list[Pod]:
+        """The replacements that the scheduler has turned down."""
+        refused = [pod for pod in self.unready if pod.unschedulable]
+        # As many as were unready beforehand are not ours to find room for.
+        ours = min(self.down, max(0, len(refused) - self.baseline.unready))
+        return sorted(refused, key=lambda pod: -pod.created_at)[:ours]
+
+
+def allowance(replicas: int) -> int:
+    return max(1, replicas // 4)
+
+
+def is_recreated(pod: Pod) -> bool:
+    """Of the controllers of pods that run to completion, only a Job is known to try again."""
+    return pod.workload.kind == "Job" or not (pod.workload.kind == "Pod" or pod.finishes)
 
 
 def baseline(pods: Sequence[Pod], now: float) -> Baseline:
@@ -53,18 +50,12 @@ def baseline(pods: Sequence[Pod], now: float) -> Baseline:
     return Baseline(len(live), sum(pod.ready for pod in live), now)
 
 
-def raised(before: Baseline, pods: Sequence[Pod]) -> Baseline:
-    """A pod that has become ready since, or that the owner has added, is not one to spare."""
-    ready = sum(pod.is_serving for pod in pods)
-    return before._replace(replicas=max(before.replicas, ready), ready=max(before.ready, ready))
-
-
-def assess(
-    before: Baseline, pods: Sequence[Pod], wanted: int | None, ending: Collection[str] = ()
-) -> Recovery:
-    """`wanted` is how many replicas the owner is known to want. `ending` names departing nodes."""
-    live = [pod for pod in pods if not pod.is_stopping and pod.node not in ending]
+def assess(before: Baseline, live: Sequence[Pod], wanted: int | None) -> Recovery:
+    """`live` are its pods that are not on their way out. `wanted` is its owner's word, if known."""
     unready = [pod for pod in live if not pod.ready]
+    ready = len(live) - len(unready)
+    # A pod that has become ready since, or that the owner has added, is not one to spare.
+    before = before._replace(replicas=max(before.replicas, ready), ready=max(before.ready, ready))
     total = max(len(live), before.replicas if wanted is None else min(wanted, before.replicas))
     lingering = sum(pod.created_at < before.at for pod in unready)
     # A pod that has healed since must not make up for one that we have taken.
@@ -75,7 +66,7 @@ def assess(
     if total < before.replicas:
         # An owner that scales down removes unready pods first, so only those still here count.
         excused = max(lingering, total - before.ready)
-    return Recovery(before, len(live) - len(unready), total - excused, unready)
+    return Recovery(before, ready, total - excused, unready)
 
 
 def explain(workload: Workload, state: Recovery) -> str:
@@ -85,27 +76,3 @@ def explain(workload: Workload, state: Recovery) -> str:
         return f"{counts}, and its controller has not created the missing ones."
     where = f"on {newest.node} is not ready" if newest.node else "is Pending"
     return f"{counts}. {newest} {where}{': ' * bool(newest.trouble)}{newest.trouble.rstrip('.')}."
-
-
-def encode(baselines: dict[Workload, Baseline]) -> str:
-    rows = sorted([*workload, *before] for workload, before in baselines.items())
-    return json.dumps(rows, separators=(",", ":"))
-
-
-def recorded_on(nodes: Iterable[Node]) -> dict[Workload, Baseline]:
-    """The earliest baseline of each workload. An annotation that was edited counts as none."""
-    found: dict[Workload, Baseline] = {}
-    for node in nodes:
-        try:
-            rows = json.loads(node.annotations.get(marks.DRAINING, "[]"))
-            listed = [
-                (Workload(*map(str, row[:4])), Baseline(int(row[4]), int(row[5]), float(row[6])))
-                for row in rows
-            ]
-        except (ValueError, TypeError, LookupError, RecursionError):
-            continue
-        for workload, before in listed:
-            found[workload] = min(
-                before, found.get(workload, before), key=lambda each: (each.at, -each.ready)
-            )
-    return found

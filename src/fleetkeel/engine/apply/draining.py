@@ -10,17 +10,19 @@ from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.clock import Interrupted
 from fleetkeel.core.model import journal
-from fleetkeel.core.model.group import Group, capacity
+from fleetkeel.core.model.group import Group
 from fleetkeel.core.moves import checks, diagnosis, openings, phases, selection
-from fleetkeel.core.moves.move import Move, Side
+from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import IN_AN_APPLY, Options
 from fleetkeel.core.plan import steps
 from fleetkeel.core.plan.updating import sizes_of
 from fleetkeel.core.problems import Problem, Refusal, has_errors
-from fleetkeel.core.rules import blockers, staleness
+from fleetkeel.core.rules import blockers
 from fleetkeel.core.rules.sizing import Sizes
 from fleetkeel.core.wording import command
 from fleetkeel.engine import clusters, observe
+from fleetkeel.engine.clusters import Planned
 from fleetkeel.engine.moves import roll as rolling
 from fleetkeel.engine.moves.custody import Overtaken
 from fleetkeel.engine.moves.runner import Runner
@@ -39,10 +41,7 @@ def roll(aws: Region, group: Group, step: steps.Roll, warn: Warn) -> None:
         f"{command('roll', group.name, flags=flags)} undoes the roll's temporary changes."
     )
     with _running(aws, step.request.options, step.timeout_seconds, warn, remedy) as runner:
-        if group.desired > capacity(group.staying):
-            # What was launched just before the edit is out of date too, but may not be listed yet.
-            aws.clock.sleep(staleness.LAUNCH_SECONDS)
-            group = observe.require(aws, Identity(group.name, group.arn), instances=True)
+        group = rolling.with_late_launches(aws, group)
         plan = rolling.make(aws, step.request, [group])
         for problem in plan.warnings:
             runner.warn(problem)
@@ -57,7 +56,7 @@ def scale_in(aws: Region, identity: Identity, step: steps.ScaleIn, warn: Warn) -
         # A group that has no instance has no need of its cluster, which may be gone.
         is_marked = (found := journal.unfinished(group)) is not None and found.kubernetes
         cluster = clusters.connect(aws, step.cluster) if group.staying or is_marked else None
-        problems = check_scale_in(aws, cluster, group, _goal(step, group).desired)
+        problems = check_scale_in(aws, cluster, group, _goal(step, group).desired, {})
         if has_errors(problems):
             raise Refusal(*(each for each in problems if not each.warning))
         for problem in problems:
@@ -86,8 +85,13 @@ def _goal(step: steps.ScaleIn, group: Group) -> Sizes:
     return after
 
 
-def check_scale_in(aws: Region, cluster: Cluster | None, group: Group, size: int) -> list[Problem]:
-    """What stands against cutting the group to that size. It writes nothing."""
+def check_scale_in(
+    aws: Region, cluster: Cluster | None, group: Group, size: int, planned: Planned
+) -> list[Problem]:
+    """What stands against cutting the group to that size, along with what else is `planned`.
+
+    It writes nothing, but adds this cut to `planned`.
+    """
     problems = [
         *checks.room_for_journal(group, None, "blue"),
         *checks.against_moving(group, reads.active_refresh(aws, group.name)),
@@ -99,12 +103,12 @@ def check_scale_in(aws: Region, cluster: Cluster | None, group: Group, size: int
         return problems + denied
     entry = replace(openings.scale_in(group, size), step="trim")
     move = Move(Side(group, entry), options=IN_AN_APPLY)
-    seen, skipped = clusters.survey(aws, cluster)
-    return (
-        problems
-        + skipped
-        + diagnosis.in_place(cluster.name, move, seen, selection.emptiest_instances)
-    )
+    snapshot = clusters.survey(aws, cluster)
+    going = selection.emptiest_instances(replace(move, snapshot=snapshot))
+    # Terraform plans groups side by side. Of two, the one that says so later sees both.
+    planned[group.name] = frozenset(each.id for each in going)
+    snapshot = clusters.with_planned(snapshot, planned)
+    return problems + diagnosis.in_place(cluster.name, move, snapshot, lambda _: going)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.journal import Entry
 from fleetkeel.core.moves.actions import OnGroup
 from fleetkeel.core.moves.group_changes import shows
-from fleetkeel.core.moves.move import Side
+from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.rules import staleness
 from fleetkeel.engine.moves.leases import Leases, Outdated

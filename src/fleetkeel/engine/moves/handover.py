@@ -89,7 +89,7 @@ class _Handover:
             if self._runner.until("open", self._take_group):
                 self._hand_over()
         except Overtaken:
-            self._custody.leases.drop_all()
+            self._runner.let_go(is_overtaken=True)
             raise
         except Interrupted:
             self._tidy()
@@ -145,18 +145,18 @@ class _Handover:
     def _connect_if_needed(self) -> None:
         runner, move = self._runner, self._runner.move
         is_needed = move.blue.group.staying or move.journal.kubernetes
-        if self._drain and is_needed and not runner.observer.cluster:
+        if self._drain and is_needed and not runner.cluster:
             runner.until("open", self._connect)
 
     def _note_cluster(self) -> None:
         runner, move = self._runner, self._runner.move
-        if move.journal.kubernetes and move.green and not runner.observer.cluster:
+        if move.journal.kubernetes and move.green and not runner.cluster:
             detail = (
                 f'An earlier run marked the nodes of "{move.green.name}", and this one has no '
                 'cluster. See "Cleaning up by hand" in docs/journal.md.'
             )
             runner.warn(warning("Nodes stay marked", detail))
-        runner.note(kubernetes=runner.observer.cluster is not None)
+        runner.note(kubernetes=runner.cluster is not None)
 
     def _rejoin(self) -> Wait | None:
         """Takes back the successor that a killed run left marked."""
@@ -222,16 +222,17 @@ class _Handover:
 
     def _check_pods(self) -> None:
         runner, move = self._runner, self._runner.move
-        if not (cluster := runner.observer.cluster):
+        if not (cluster := runner.cluster):
             return
-        nodes, group = cluster.nodes(), move.blue.group
+        snapshot = clusters.survey(self._aws, cluster)
+        nodes, group = snapshot.nodes or {}, move.blue.group
         if not group.has_any_of(nodes) and group.ready_capacity and not self._is_part_way:
             # A group is often destroyed just because its nodes never joined.
             if not (move.green and move.green.group.has_any_of(nodes)) and not group.is_starting:
                 raise Refusal(checks.wrong_cluster(cluster.name, group))
             detail = f'No instance of "{group.name}" had joined {cluster.name}.'
             runner.warn(warning("Nothing to drain", detail))
-        problems = clusters.check(self._aws, cluster, move)
+        problems = clusters.check(move, snapshot)
         if has_errors(problems):
             raise Refusal(*(each for each in problems if not each.warning))
         for problem in problems:
@@ -243,9 +244,9 @@ class _Handover:
         Whatever cannot be undone now stays in the journal for the next run.
         """
         runner = self._runner
-        if self._custody.sides and (runner.observer.cluster or not runner.move.journal.kubernetes):
+        if self._custody.sides and (runner.cluster or not runner.move.journal.kubernetes):
             runner.tidy([phases.FREE_GREEN] + ([] if self._is_part_way else [phases.FREE_BLUE]))
-        self._custody.leases.drop_all()
+        runner.let_go()
 
 
 def _not_in_another_move(group: Group) -> Group:

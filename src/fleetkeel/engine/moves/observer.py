@@ -1,4 +1,4 @@
-"""Reads what a decision needs besides the groups, in as few calls as it can."""
+"""AWS's part of a snapshot, besides the groups, in as few calls as it can be read with."""
 
 import math
 from collections.abc import Callable
@@ -6,37 +6,36 @@ from dataclasses import replace
 
 from fleetkeel.aws import alarms, balancers
 from fleetkeel.aws.autoscaling import reads
-from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import marks, templates
-from fleetkeel.core.model.journal import Step
-from fleetkeel.core.moves import in_place, workloads
+from fleetkeel.core.model.group import FailedLaunch, capacity
+from fleetkeel.core.model.journal import Step, digest
+from fleetkeel.core.moves import in_place
 from fleetkeel.core.moves.actions import Paused
-from fleetkeel.core.moves.move import Move, Seen
+from fleetkeel.core.moves.growth import GIVE_WAY_SECONDS
+from fleetkeel.core.moves.move import Move
+from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.moves.traffic import HEALTH_SECONDS
-from fleetkeel.core.problems import Problem, warning
-from fleetkeel.core.rules import recovery
+from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules.readiness import TargetHealth
 from fleetkeel.engine import observe
-from fleetkeel.engine.moves.pod_cache import PodCache
-from fleetkeel.kube.cluster import Cluster
 
-# Finding external target groups costs a call for each one in the region.
+# Finding external target groups costs a call for each one in the VPC.
 SEARCH_SECONDS = 300
-# A controller gets this long to recreate a pod before we spend a call on asking it.
-ASK_OWNER_SECONDS = 3
+# Moves that need a new search at about the same time share one.
+SHARED_SEARCH_SECONDS = 3
+# A launch that has not shown after this long may have failed.
+FAILURES_SECONDS = 10
 
 
 class Observer:
-    def __init__(self, aws: Region, warn: Callable[[Problem], None]) -> None:
-        self._aws, self._warn = aws, warn
-        self.cluster: Cluster | None = None
-        self.pod_cache: PodCache | None = None
+    def __init__(self, aws: Region, beat: Callable[[], None] = lambda: None) -> None:
+        self._aws, self._beat = aws, beat
         self._since = 0.0
         self._external: list[str] = []
-        self._search_at = 0.0
-        self._searched_at = 0.0
-        """By the cluster's clock."""
+        self._searched_at = -math.inf
+        self._failures: list[FailedLaunch] = []
+        self._failures_due = math.inf
         self._deleted: set[str] | None = None
         self._template: object = None
         self._all_old: set[str] | None = None
@@ -44,66 +43,44 @@ class Observer:
         self._draining_step: Step | None = None
         self._young: set[tuple[str, bool]] = set()
 
-    def use(self, cluster: Cluster | None) -> None:
-        self.cluster = cluster
-        self.pod_cache = PodCache(cluster, self._aws.clock, self._warn) if cluster else None
-
-    def look(self, move: Move, step: Step) -> Seen:
+    def look(self, move: Move, step: Step) -> Snapshot:
+        """`move` has the groups as they are now, and the cluster as it was last seen."""
         self._since = self._since or move.blue.group.seen_at
-        seen = Seen(self._aws.clock.now(), nodes=self.cluster.nodes() if self.cluster else None)
-        if step in ("finish", "done"):
-            return seen
-        if move.journal.kind == "roll":
+        seen = Snapshot(self._aws.clock.now(), cluster=move.snapshot.cluster)
+        is_ending = step in ("finish", "done")
+        if move.journal.kind == "roll" and not is_ending:
             seen = replace(seen, outdated=self.outdated(move), warming=self._warming(move))
-        seen = replace(seen, former_attachments=self._former_attachments(move))
+        if not is_ending:
+            seen = replace(seen, former_attachments=self._former_attachments(move))
         if step == "open":
             return seen
-        move = replace(move, seen=seen)
-        if step in ("empty", "trim") and self._may_have_been_registered(move, step):
-            self._search_at = self._search_at if self._search_at == math.inf else 0.0
+        move = replace(move, snapshot=seen)
         group = (move.destination or move.source).group
-        has_remainder = move.destination or move.journal.is_in_place
-        is_watched = group.ready_capacity and (has_remainder or self.cluster)
-        is_launching = step == "canary" and not move.new
-        firing = alarms.states(self._aws, move.options.alarms).items()
-        seen = replace(
+        is_watched = group.ready_capacity and (
+            move.destination or move.intent.is_cut or seen.cluster
+        )
+        firing = alarms.states(self._aws, () if is_ending else move.options.alarms).items()
+        return replace(
             seen,
-            health=balancers.target_health(self._aws, group.attachments) if is_watched else {},
-            external_health=self._external_health(move),
-            failures=reads.failed_launches(self._aws, group.name, self._since)
-            if is_launching
-            else (),
+            external_health=self._external_health(move, step),
+            health=balancers.target_health(self._aws, group.attachments, self._beat)
+            if is_watched
+            else {},
+            failures=() if is_ending else self._failed_launches(move, step),
             alarms=[name for name, state in firing if state == "ALARM"],
         )
-        return self.with_pods(replace(move, seen=seen))
 
-    def with_pods(self, move: Move, *, list_all: bool = False) -> Seen:
-        cluster, cache, now = self.cluster, self.pod_cache, self._aws.clock.now()
-        if not cluster or not cache:
-            return move.seen
-        nodes, busy_at = move.nodes(move.batch), move.memory.busy_at
-        move.memory.ended_with_node |= workloads.on_dead_nodes(move)
-        baselines = {**move.memory.ended_with_node, **recovery.recorded_on(nodes)}
-        if list_all:
-            cache.list_all()
-        elif (known := cache.pods()) and not known.is_current:
-            cache.refresh(nodes, baselines, move.memory.ended_with_node)
-        seen = replace(
-            move.seen, pods=cache.pods(just_listed=list_all), cluster_time=cluster.api.now
-        )
-        move, missing = replace(move, seen=seen), []
-        going = {node.name for node in (*nodes, *move.nodes(move.source.group.leaving))}
-        for workload, before in baselines.items():
-            pods = move.pods_of(workload)
-            if workload not in busy_at or any(p.is_stopping and p.node in going for p in pods):
-                busy_at[workload] = now
-            is_short = sum(not pod.is_stopping for pod in pods) < before.replicas
-            missing += (
-                [workload] if is_short and now >= busy_at[workload] + ASK_OWNER_SECONDS else []
-            )
-        is_evicting = list_all or any(not pod.is_stopping for pod in move.pods_on(move.batch))
-        budgets = cluster.budgets() if is_evicting else seen.budgets
-        return replace(seen, budgets=budgets, replicas=cache.replicas(missing))
+    def _failed_launches(self, move: Move, step: Step) -> list[FailedLaunch]:
+        side, now = move.destination, move.snapshot.now
+        if not side or capacity(side.group.staying) >= max(side.group.desired, side.entry.asked):
+            self._failures, self._failures_due = [], math.inf
+        elif now >= self._failures_due or (step == "canary" and not move.new):
+            since = max(self._since, side.group.seen_at - GIVE_WAY_SECONDS)
+            self._failures = reads.failed_launches(self._aws, side.name, since)
+            self._failures_due = now + FAILURES_SECONDS
+        else:
+            self._failures_due = min(self._failures_due, now + FAILURES_SECONDS)
+        return self._failures
 
     def outdated(self, move: Move) -> frozenset[str]:
         group, journal = move.blue.group, move.journal
@@ -151,14 +128,19 @@ class Observer:
             is_shared = green is not None and blue.attachments.keys() <= green.attachments.keys()
             is_sharing = green and not is_shared and move.journal.kind == "shift"
             existing = (
-                balancers.existing_attachments(self._aws, blue) if is_sharing else blue.attachments
+                balancers.existing_attachments(self._aws, blue, self._beat)
+                if is_sharing
+                else blue.attachments
             )
             self._deleted = blue.attachments.keys() - existing.keys()
         return self._deleted
 
     def _may_have_been_registered(self, move: Move, step: Step) -> bool:
         """Since the last search: as a drain begins, and until a young node of it is excluded."""
-        long_ago = self._searched_at - HEALTH_SECONDS
+        if step not in ("empty", "trim"):
+            return False
+        since_search = move.snapshot.now - self._searched_at
+        long_ago = move.snapshot.cluster_time - since_search - HEALTH_SECONDS
         young = {
             (node.name, marks.EXCLUDED in node.labels)
             for node in move.nodes(move.batch)
@@ -168,30 +150,23 @@ class Observer:
         self._draining_step, self._young = step, young
         return is_news
 
-    def _external_health(self, move: Move) -> TargetHealth:
-        now, source, candidates = self._aws.clock.now(), move.source.group, self._external
-        if now >= self._search_at:
-            candidates = self._all_target_groups()
-            self._searched_at = self.cluster.api.now if self.cluster else 0.0
-        candidates = [arn for arn in candidates if arn not in source.attachments]
-        health = balancers.target_health(self._aws, dict.fromkeys(candidates, "elbv2"))
-        old = {each.id for each in move.old}
-        self._external = [
-            arn for arn in health if arn in self._external or old & health[arn].keys()
-        ]
-        self._search_at = max(self._search_at, now + SEARCH_SECONDS * (now >= self._search_at))
-        return {arn: health[arn] for arn in self._external}
+    def _external_health(self, move: Move, step: Step) -> TargetHealth:
+        now, source = move.snapshot.now, move.source.group
+        if self._may_have_been_registered(move, step) or now >= self._searched_at + SEARCH_SECONDS:
+            found = balancers.external_target_groups(
+                self._aws, source, self._beat, max_age=SHARED_SEARCH_SECONDS
+            )
+            self._searched_at, old = now, {each.id for each in move.old}
+            self._external = [
+                arn
+                for arn, registered in found.items()
+                if arn in self._external or old & registered or digest(arn) in move.journal.targets
+            ]
+        attached = {*source.attachments, *_shared(move)}
+        external = dict.fromkeys((arn for arn in self._external if arn not in attached), "elbv2")
+        return balancers.target_health(self._aws, external, self._beat)
 
-    def _all_target_groups(self) -> list[str]:
-        try:
-            return balancers.instance_target_groups(self._aws)
-        except errors.AWS_ERRORS as error:
-            if not errors.is_denied(error):
-                raise
-        self._search_at = math.inf
-        detail = (
-            "Without elasticloadbalancing:DescribeTargetGroups, Fleetkeel cannot look for target "
-            "groups that have the old instances without being attached to their group."
-        )
-        self._warn(warning("A check was skipped", detail))
-        return []
+
+def _shared(move: Move) -> list[str]:
+    """The journal counts the targets of these too, and a rollback detaches them from its source."""
+    return [each for each in move.blue.group.attachments if digest(each) in move.journal.attached]

@@ -1,113 +1,140 @@
-"""Makes the calls that a move's actions stand for."""
+"""Performs a move's actions. It disrupts nothing without a permit, claimed first in the Lease."""
 
-from collections.abc import Callable, Sequence
-from itertools import chain
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 
-from fleetkeel.aws.autoscaling import writes
-from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
-from fleetkeel.core.model.cluster import Denial, Pod
-from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.marks import AUTOSCALER_PREFIX
-from fleetkeel.core.moves import actions
-from fleetkeel.core.moves.move import Memory, Move
-from fleetkeel.core.problems import Problem, warning
-from fleetkeel.core.rules.sizing import SizeWrite
-from fleetkeel.core.values import only
-from fleetkeel.core.wording import listed
+from fleetkeel.core.model.claims import Claims
+from fleetkeel.core.model.cluster import NodePatch
+from fleetkeel.core.model.group import Instance, capacity
+from fleetkeel.core.moves import actions, acts, claiming, node_changes
+from fleetkeel.core.moves.actions import Action, Permit
+from fleetkeel.core.moves.move import Memory, Move, Moved
+from fleetkeel.core.problems import Problem
+from fleetkeel.engine.moves import cluster_writer, group_writer
+from fleetkeel.engine.moves.cluster_reader import read_claims
+from fleetkeel.engine.moves.custody import Custody
+from fleetkeel.engine.moves.events import Changed, Report
 from fleetkeel.kube.cluster import Cluster
 
 
-class TurnedAway(Exception):
-    """AWS refused a write for now, and a later look may ask for another."""
+class Superseded(Exception):
+    """What was decided no longer holds. Look again."""
 
 
-def write(aws: Region, group: Group, action: actions.OnGroup, memory: Memory) -> str:
-    """Returns what it did, in words."""
-    match action:
-        case actions.SetSizes(name, low, high, desired):
-            writes.set_sizes(aws, name, SizeWrite(low, high, desired))
-            sizes = {"min": low, "max": high, "desired": desired}.items()
-            return "set " + ", ".join(f"{key} to {size}" for key, size in sizes if size is not None)
-        case actions.Suspend(name, processes):
-            writes.suspend(aws, name, processes)
-            return f"suspended {', '.join(processes)}"
-        case actions.Resume(name, processes):
-            writes.resume(aws, name, processes)
-            return f"resumed {', '.join(processes)}"
-        case actions.PutDiscoveryTags(name, tags):
-            listing = [
-                {"key": AUTOSCALER_PREFIX + key, "value": value, "propagate_at_launch": propagates}
-                for key, (value, propagates) in tags.items()
-            ]
-            writes.put_tags(aws, name, listing)
-            return "added cluster-autoscaler's discovery tags"
-        case actions.DeleteDiscoveryTags(name, keys):
-            writes.delete_tags(aws, name, [AUTOSCALER_PREFIX + key for key in keys])
-            return "removed cluster-autoscaler's discovery tags"
-        case actions.Attach(name, attachments):
-            writes.attach(aws, name, attachments)
-            return f"attached {', '.join(attachments)}"
-        case actions.Detach(_, identifiers):
-            writes.detach(aws, group, identifiers)
-            return f"detached {', '.join(identifiers)}"
-        case actions.SizeWarmPool(name, low, high):
-            pool = {**only(group.arguments["warm_pool"]), "min_size": low}
-            writes.put_warm_pool(aws, name, {**pool, "max_group_prepared_capacity": high})
-            return "restored the warm pool's size" if low or high else "emptied the warm pool"
-        case actions.Terminate():
-            _terminate(aws, action, memory)
-            return f"terminated {listed(action.instance_ids)}"
-    raise AssertionError(f"cannot perform {type(action).__name__}")
+class Performer:
+    """For one decision."""
+
+    def __init__(
+        self,
+        aws: Region,
+        cluster: Cluster | None,
+        custody: Custody,
+        move: Move,
+        report: Report,
+    ) -> None:
+        self._aws, self._cluster, self._custody, self._report = aws, cluster, custody, report
+        self.move = move
+        self.has_written = False
+        """Whether the snapshot is now out of date."""
+
+    def perform(self, action: Action) -> None:
+        custody, memory = self._custody, self.move.memory
+        match action:
+            case Permit():
+                self._use(action)
+            case actions.Act():
+                raise AssertionError(f"{type(action).__name__} has not passed the gate")
+            case Problem():
+                self._report(action)
+            case actions.Record(name, entry):
+                custody.record(name, entry)
+            case actions.Close(name, retire=True):
+                custody.retire(name)
+            case actions.Close(name):
+                custody.unmark(name, action.also_delete)
+            case actions.StartTimer(name):
+                memory.timers[name] = self._aws.clock.now()
+            case actions.AlsoReplace(instance_ids):
+                memory.also_replace, self.has_written = instance_ids, True
+            case actions.OnGroup():
+                self._write_group(action)
+            case actions.WriteClaims(claims):
+                self._claim(claims)
+            case actions.PatchNodes(patches):
+                self._patch(patches)
+            case actions.Announce() if self._cluster:
+                cluster_writer.announce(self._cluster, action)
+
+    def _use(self, permit: Permit) -> None:
+        move, act = self.move, permit.acts[0]
+        self._custody.save()
+        self._claim(claiming.for_permit(move, permit))
+        match act:
+            case acts.Reserve(going, batch):
+                _begin_batch(move.memory, going, batch)
+            case actions.OnGroup():
+                if isinstance(act, acts.Terminate):
+                    _remember_batch(move)
+                self._write_group(act, permit.expires_at)
+            case acts.Exclude():
+                self._check(permit.expires_at)
+                excluded = (each for each in permit.acts if isinstance(each, acts.Exclude))
+                exclude = node_changes.exclude_from_load_balancers
+                self._patch([each.also + exclude(each.node) for each in excluded])
+            case acts.Evict() | acts.Recall() if self._cluster:
+                self.has_written = True
+                cluster_writer.evict(
+                    self._cluster, permit, self.move, self._aws.clock, self._report
+                )
+
+    def _check(self, expires_at: float) -> None:
+        if self._aws.clock.now() >= expires_at:
+            raise Superseded
+
+    def _write_group(self, action: actions.OnGroup, expires_at: float = math.inf) -> None:
+        custody, name = self._custody, action.group
+        custody.save()
+        custody.leases.before_write(name)
+        self._check(expires_at)
+        with custody.expecting(action):
+            done = group_writer.write(
+                self._aws, custody.sides[name].group, action, self.move.memory
+            )
+        self.has_written = True
+        self._report(Changed(name, done))
+
+    def _claim(self, claims: Claims) -> None:
+        if not self._cluster or claims == self.move.snapshot.claims:
+            return
+        # A debt must never be left by a move that no journal shows.
+        self._custody.save()
+        if not cluster_writer.write_claims(self._cluster, claims):
+            raise Superseded
+        snapshot = replace(self.move.snapshot, claims=read_claims(self._cluster))
+        self.move = replace(self.move, snapshot=snapshot)
+
+    def _patch(self, patches: Sequence[NodePatch]) -> None:
+        if self._cluster:
+            self._custody.save()
+            self.has_written = True
+            if not cluster_writer.patch(self._cluster, patches):
+                raise Superseded
 
 
-def _terminate(aws: Region, action: actions.Terminate, memory: Memory) -> None:
-    singly = memory.terminates_singly
-    for ids in writes.batches(action.instance_ids, 1) if singly else [action.instance_ids]:
-        memory.terminated_at |= dict.fromkeys(ids, aws.clock.now())
-        try:
-            if singly:
-                writes.terminate_one(aws, ids[0], decrement=action.decrement)
-            else:
-                writes.terminate(aws, action.group, ids, decrement=action.decrement)
-        except errors.AWS_ERRORS as error:
-            for each in ids if errors.was_turned_away(error) else ():
-                del memory.terminated_at[each]
-            is_unknown = not singly and errors.faults_parameter(error, "InstanceId")
-            memory.terminates_singly |= is_unknown
-            # Otherwise one of them has gone by itself, or is not yet in a state to be terminated.
-            if is_unknown or errors.code(error) == "ValidationError":
-                detail = f"AWS will not terminate the batch: {errors.message(error)}"
-                raise TurnedAway(detail) from error
-            raise
+def _begin_batch(memory: Memory, going: Sequence[Instance], batch: Sequence[Instance]) -> None:
+    memory.most_left = max(memory.most_left, capacity(going))
+    instance_ids = frozenset(each.id for each in batch)
+    if not instance_ids & memory.batch:
+        memory.first_pods = {}
+    memory.batch = instance_ids
 
 
-def evict(
-    cluster: Cluster, action: actions.Evict, move: Move, warn: Callable[[Problem], None]
-) -> None:
-    memory = move.memory
-
-    def work_through(queue: Sequence[Pod]) -> list[tuple[Pod, Denial | None]]:
-        """One at a time: evictions that share a budget would only collide in writing it."""
-        answers = []
-        for pod in queue:
-            denial = cluster.evict(pod)
-            answers.append((pod, denial))
-            if denial and denial.by_budget and pod.uid in action.forced:
-                cluster.delete(pod)
-            elif denial and denial.by_budget and not action.forced:
-                break
-        return answers
-
-    for pod, denial in chain.from_iterable(cluster.each(work_through, action.queues)):
-        if denial and not (denial.by_budget and pod.uid in action.forced):
-            memory.denials[pod.uid] = denial
-            continue
-        if denial:
-            warn(warning("Pod deleted by force", f"{pod} could not be evicted: {denial.reason}."))
-        uids = frozenset(each.uid for each in move.pods_of(pod.workload))
-        had, count = memory.unreplaced.get(pod.workload, (frozenset(), 0))
-        memory.unreplaced[pod.workload] = (had, count + 1) if uids <= had else (uids, 1)
-        memory.first_pods.setdefault(pod.workload, uids)
-        memory.busy_at[pod.workload] = move.seen.now
-        memory.evictions += 1
+def _remember_batch(move: Move) -> None:
+    """Its nodes are about to go, and with them the baselines that they carry."""
+    moved = move.memory.moved
+    for workload in move.batch_workloads:
+        first = moved.get(workload, Moved(move.owed[workload].baseline)).baseline
+        serving = frozenset(pod.uid for pod in move.pods_of(workload) if pod.is_serving)
+        moved[workload] = Moved(first, serving)

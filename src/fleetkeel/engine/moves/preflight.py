@@ -3,18 +3,20 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from fleetkeel.aws import alarms
+from fleetkeel.aws import alarms, balancers
 from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.journal import STEPS, Entry
 from fleetkeel.core.moves import checks, openings, outline
-from fleetkeel.core.moves.move import Move, Side
+from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import Request
 from fleetkeel.core.problems import Problem, Refusal, has_errors
 from fleetkeel.core.wording import listed
 from fleetkeel.engine import clusters, observe
+from fleetkeel.engine.moves.observer import SHARED_SEARCH_SECONDS
 from fleetkeel.kube.cluster import Cluster
 
 
@@ -104,7 +106,7 @@ def _group_problems(
     if request.options.until_canary and move.back == request.rollback and move.has_reached("grow"):
         yield Problem("Move is past its canary", "Drop --until to go on with it, or roll it back.")
     yield from unknown_alarms(aws, request.options.alarms)
-    yield from checks.room_for_journal(blue, green, "blue")
+    yield from room_for_journal(aws, blue, green)
     for group in filter(None, (blue, green)):
         yield from checks.against_moving(group, reads.active_refresh(aws, group.name))
     if green:
@@ -116,7 +118,8 @@ def _cluster_problems(aws: Region, cluster: Cluster, plan: Plan) -> list[Problem
     blue, consent = plan.blue, plan.request.options.consent
     if (denied := clusters.missing_permissions(cluster, consent)) or not blue or not plan.move:
         return denied
-    nodes = cluster.nodes()
+    snapshot = clusters.survey(aws, cluster)
+    nodes = snapshot.nodes or {}
     # Once a move has begun either group may be the one with the nodes.
     groups = [blue, plan.green] if plan.green and plan.move.kubernetes else [blue]
     running = [group for group in groups if group.ready_capacity]
@@ -127,9 +130,23 @@ def _cluster_problems(aws: Region, cluster: Cluster, plan: Plan) -> list[Problem
     if plan.request.rollback:
         return []
     green = Side(plan.green, Entry("green")) if plan.green else None
-    return clusters.check(
-        aws, cluster, Move(Side(blue, plan.move), green, options=plan.request.options)
+    move = Move(Side(blue, plan.move), green, options=plan.request.options)
+    return clusters.check(move, snapshot)
+
+
+def room_for_journal(aws: Region, blue: Group, green: Group | None) -> list[Problem]:
+    """The journal counts the targets of every target group that the instances are in."""
+    found = (
+        balancers.external_target_groups(aws, blue, max_age=SHARED_SEARCH_SECONDS)
+        if blue.instances
+        else {}
     )
+    external = [
+        arn
+        for arn, targets in found.items()
+        if blue.has_any_of(targets) and arn not in blue.attachments
+    ]
+    return checks.room_for_journal(blue, green, "blue", external)
 
 
 def unknown_alarms(aws: Region, names: Collection[str]) -> list[Problem]:

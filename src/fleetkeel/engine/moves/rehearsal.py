@@ -11,21 +11,30 @@ from fleetkeel.core.model import journal
 from fleetkeel.core.model.declaration import Record
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.moves import checks, openings, succession
-from fleetkeel.core.moves.move import Move, Side
+from fleetkeel.core.moves.gate.placement import NO_FIT, NO_ROOM
+from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import IN_AN_APPLY
 from fleetkeel.core.plan import destruction, forecast
 from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.core.rules import membership, ownership, placement, readiness
 from fleetkeel.core.schema.group import ATTACHMENTS
 from fleetkeel.engine import clusters
+from fleetkeel.engine.clusters import Planned
 from fleetkeel.engine.lineages import Lineage
 
 # What the rest of the cluster has no place for, a successor will take.
-_ABOUT_ROOM = ("Pods fit on no node", "No room for the pods")
+_ABOUT_ROOM = (NO_FIT, NO_ROOM)
 
 
 def of_destroy(
-    aws: Region, last: Record, group: Group, drain: str | None, *, is_replaced: bool
+    aws: Region,
+    last: Record,
+    group: Group,
+    drain: str | None,
+    planned: Planned,
+    *,
+    is_replaced: bool,
 ) -> list[Problem]:
     running = reads.active_refresh(aws, group.name)
     hands_over = bool(last.policy.lineage or drain)
@@ -47,7 +56,9 @@ def of_destroy(
         problems.append(warning("The group will be drained", forecast.draining(group, drain)))
     if drain:
         has_heir = is_replaced or bool(last.policy.lineage)
-        found = if_accessible(lambda: _cluster_problems(aws, group, drain))
+        if not has_heir:
+            planned[group.name] = frozenset(each.id for each in group.staying)
+        found = if_accessible(lambda: _cluster_problems(aws, group, drain, planned))
         problems += (each for each in found if not (has_heir and each.summary in _ABOUT_ROOM))
     return problems
 
@@ -95,14 +106,18 @@ def _handover(
             )
 
 
-def _cluster_problems(aws: Region, group: Group, drain: str) -> list[Problem]:
+def _cluster_problems(aws: Region, group: Group, drain: str, planned: Planned) -> list[Problem]:
     cluster = clusters.connect(aws, drain)
     # Plans are often made with a role that may only read, and a successor may prove the cluster.
     doubts = clusters.missing_permissions(cluster, IN_AN_APPLY.consent)
-    if group.ready_capacity and not group.has_any_of(cluster.nodes()):
+    snapshot = clusters.survey(aws, cluster, with_claims=not doubts)
+    if doubts:
+        cluster.close()  # It may be unable to watch, so the next group's check must list afresh.
+    if group.ready_capacity and not group.has_any_of(snapshot.nodes or ()):
         doubts.append(checks.wrong_cluster(cluster.name, group))
     move = Move(Side(group, openings.handover(group)), options=IN_AN_APPLY)
-    return [*clusters.check(aws, cluster, move), *(replace(each, warning=True) for each in doubts)]
+    problems = clusters.check(move, clusters.with_planned(snapshot, planned))
+    return [*problems, *(replace(each, warning=True) for each in doubts)]
 
 
 def if_accessible(check: Callable[[], list[Problem]]) -> list[Problem]:

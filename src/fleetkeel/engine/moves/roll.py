@@ -1,5 +1,7 @@
-"""Replaces the out-of-date instances of groups managed by any tool, one group after another."""
+"""Replaces the out-of-date instances of groups managed by any tool, side by side."""
 
+import threading
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,17 +9,22 @@ from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal
-from fleetkeel.core.model.group import Group
+from fleetkeel.core.model.group import Group, capacity
 from fleetkeel.core.moves import checks, diagnosis, openings, outline, phases
-from fleetkeel.core.moves.move import Move, Seen, Side
+from fleetkeel.core.moves.drain import AtCanary
+from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import DEFAULT_SURGE, RollRequest
+from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
+from fleetkeel.core.rules import staleness
 from fleetkeel.core.wording import counted, listed
 from fleetkeel.engine import clusters, observe
 from fleetkeel.engine.moves import preflight
 from fleetkeel.engine.moves.events import Outcome, Report
 from fleetkeel.engine.moves.observer import Observer
-from fleetkeel.engine.moves.runner import Runner
+from fleetkeel.engine.moves.runner import Halted, Runner
+from fleetkeel.engine.observe import Identity
 from fleetkeel.kube.cluster import Cluster
 
 
@@ -48,6 +55,8 @@ def make(aws: Region, request: RollRequest, groups: Sequence[Group] | None = Non
     surge = request.options.surge or DEFAULT_SURGE
     request = replace(request, options=replace(request.options, surge=surge))
     groups, problems = (groups, []) if groups else _find(aws, request)
+    if request.everything:
+        groups = [each if each.is_moving else with_late_launches(aws, each) for each in groups]
     # A resumed --all must not count as old what it has launched, in this group or an earlier one.
     begun = [entry.since for entry in map(journal.unfinished, groups) if entry and entry.since]
     since = min(begun, default=int(max((g.seen_at for g in groups), default=0)) + 1)
@@ -73,6 +82,14 @@ def make(aws: Region, request: RollRequest, groups: Sequence[Group] | None = Non
     if has_errors(problems):
         raise Refusal(*sorted(problems, key=lambda problem: not problem.warning))
     return Plan(request, moves, idle, cluster, problems)
+
+
+def with_late_launches(aws: Region, group: Group) -> Group:
+    """What was launched just before the roll is old too, but may not be listed yet."""
+    if group.desired <= capacity(group.staying):
+        return group
+    aws.clock.sleep(staleness.LAUNCH_SECONDS)
+    return observe.require(aws, Identity(group.name, group.arn), instances=True)
 
 
 def _find(aws: Region, request: RollRequest) -> tuple[list[Group], list[Problem]]:
@@ -106,13 +123,13 @@ def _find(aws: Region, request: RollRequest) -> tuple[list[Group], list[Problem]
 def opening(aws: Region, request: RollRequest, group: Group, since: int) -> Move:
     entry = openings.in_place(group, "roll")
     move = Move(Side(group, replace(entry, since=entry.since or since)), options=request.options)
-    return replace(move, seen=Seen(outdated=Observer(aws, lambda _: None).outdated(move)))
+    return replace(move, snapshot=Snapshot(outdated=Observer(aws).outdated(move)))
 
 
 def _group_problems(aws: Region, request: RollRequest, move: Move) -> Iterator[Problem]:
     group = move.blue.group
     yield from checks.needs_its_cluster(move.journal, request.cluster)
-    yield from checks.room_for_journal(group, None, "blue")
+    yield from preflight.room_for_journal(aws, group, None)
     if not request.abandon:
         yield from checks.against_moving(group, reads.active_refresh(aws, group.name))
         yield from checks.against_rolling(group, move.journal, move.old, request.options)
@@ -125,20 +142,12 @@ def _cluster_problems(
         denied := clusters.missing_permissions(cluster, request.options.consent)
     ) or request.abandon:
         return denied
-    seen, problems = clusters.survey(aws, cluster)
-    return problems + [p for move in moves for p in diagnosis.in_place(cluster.name, move, seen)]
+    snapshot = clusters.survey(aws, cluster)
+    return [each for move in moves for each in diagnosis.in_place(cluster.name, move, snapshot)]
 
 
 def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) -> Outcome:
-    finished: list[str] = []
-    for move in plan.moves:
-        runner = Runner(aws, plan.request.options, report, name)
-        try:
-            finished.append(perform_one(runner, plan, move))
-        except Refusal as refusal:
-            waiting = [each.blue.name for each in plan.moves[len(finished) + 1 :]]
-            notes = [*finished, *([f"Not begun: {listed(waiting)}."] if waiting else [])]
-            raise refusal.adding(*notes) from refusal
+    finished = _side_by_side(aws, plan, report, name)
     for group in plan.idle:
         _clear_dead_leases(aws, plan, group, report, name)
     idle = listed([group.name for group in plan.idle])
@@ -146,6 +155,62 @@ def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) ->
     return Outcome(
         " ".join([*finished, *([f"{nothing} in {idle}."] if idle else [])]) or f"{nothing}."
     )
+
+
+def _side_by_side(aws: Region, plan: Plan, report: Report, name: str | None) -> list[str]:
+    """Once one group stops, the others finish their batch and stop too: the cause may be shared."""
+    waiting = deque(plan.moves)
+    finished: dict[str, str] = {}
+    stops: dict[str, Refusal] = {}
+    failed = threading.Event()
+
+    def work() -> None:
+        while not failed.is_set() and not stops and (move := _next(waiting)):
+            runner = Runner(aws, plan.request.options, report, name)
+            runner.is_halted = failed.is_set
+            try:
+                with errors.explained():
+                    finished[move.blue.name] = perform_one(runner, plan, move)
+            except Refusal as refusal:
+                stops[move.blue.name] = refusal
+                if not isinstance(refusal, AtCanary):
+                    failed.set()
+            except BaseException:
+                failed.set()
+                raise
+
+    width = min(plan.request.parallel or len(waiting), len(waiting))
+    if width > 1:
+        aws.clock.together([work] * width)
+    else:
+        work()
+    summaries = [finished[m.blue.name] for m in plan.moves if m.blue.name in finished]
+    if stops:
+        raise _first_cause(stops, summaries, [each.blue.name for each in waiting])
+    return summaries
+
+
+def _next(waiting: deque[Move]) -> Move | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def _first_cause(stops: dict[str, Refusal], finished: list[str], not_begun: list[str]) -> Refusal:
+    """One refusal for all the groups, with the exit code of the first that did not ask to stop."""
+    halted = [name for name, stop in stops.items() if isinstance(stop, Halted)]
+    causes = {name: stop for name, stop in stops.items() if name not in halted}
+    first = min(causes, key=lambda name: isinstance(causes[name], AtCanary))
+    cause = causes.pop(first)
+    notes = [
+        *([f"This is what stopped {first}."] if len(stops) > 1 else []),
+        *(f"{name} has stopped too. {stop.problems[-1]}" for name, stop in causes.items()),
+        *([f"Stopped between two batches: {listed(halted)}."] if halted else []),
+        *finished,
+        *([f"Not begun: {listed(not_begun)}."] if not_begun else []),
+    ]
+    return cause.adding(*notes)
 
 
 def perform_one(runner: Runner, plan: Plan, move: Move, *, by_apply: bool = False) -> str:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import dropwhile
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fleetkeel.aws.client import errors, polling
 from fleetkeel.aws.client.region import Region
@@ -18,18 +18,21 @@ from fleetkeel.core.clock import Interrupted
 from fleetkeel.core.model.cluster import Unreachable
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.journal import STEPS, Step
-from fleetkeel.core.moves import actions, evictions, workloads
-from fleetkeel.core.moves.actions import Action, Paused, Wait
-from fleetkeel.core.moves.move import Memory, Move, Seen
+from fleetkeel.core.moves import actions, claiming
+from fleetkeel.core.moves.actions import Paused, Wait
+from fleetkeel.core.moves.move import Memory, Move
 from fleetkeel.core.moves.options import Options
 from fleetkeel.core.moves.phases import Phase, decide
+from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.engine import observe
-from fleetkeel.engine.moves import performer
+from fleetkeel.engine.moves import cluster_writer, group_writer
+from fleetkeel.engine.moves.cluster_reader import ClusterReader
 from fleetkeel.engine.moves.custody import Custody, Overtaken, vanished
-from fleetkeel.engine.moves.events import Changed, Progress, Report, Started
+from fleetkeel.engine.moves.events import Event, Progress, Report, Started
 from fleetkeel.engine.moves.leases import EXPIRY_SECONDS, Outdated, Rival
 from fleetkeel.engine.moves.observer import Observer
+from fleetkeel.engine.moves.performer import Performer, Superseded
 from fleetkeel.kube.cluster import Cluster
 
 log = logging.getLogger(__name__)
@@ -39,6 +42,8 @@ SOON_SECONDS, FASTEST_POLL_SECONDS, SLOWEST_POLL_SECONDS = 0.25, 1.0, 10.0
 # Polls slow down as a wait grows long, but add no more than this share to it.
 POLL_SHARE = 0.2
 REASONS_SHOWN = 10
+# If reading target groups has taken this long, the groups are read again.
+SLOW_LOOK_SECONDS = 4
 TIDY_SECONDS = 60
 TIDY_TRIES = 20
 TIMED_OUT = "The policy's timeout has passed."
@@ -51,46 +56,61 @@ class Stalled(Paused):
     """A wait went on too long."""
 
 
+class Halted(Paused):
+    """It stopped between two batches, because a move that ran beside it had stopped."""
+
+
 class Runner:
     def __init__(self, aws: Region, options: Options, report: Report, name: str | None) -> None:
         """`name` tells this runner's leases from others'; by default it is random."""
         self.aws, self.options, self.report = aws, options, report
         self.custody = Custody(aws, name or secrets.token_hex(4))
-        self.observer, self.memory = Observer(aws, self.warn), Memory()
+        self.observer, self.memory = Observer(aws, self._keep_leases_alive), Memory()
+        self.cluster: Cluster | None = None
         self.deadline = math.inf
-        self._seen: Seen | None = None
-        """The last look, until a write or a wait outdates it."""
-        self._is_outdated, self._may_announce = False, True
+        self.is_halted: Callable[[], bool] = lambda: False
+        self._reader: ClusterReader | None = None
+        self._snapshot = Snapshot()
+        self._shared_cluster: Cluster | None = None
+        """Without the heartbeat, which refuses to go on once a lease has lapsed."""
+        self._claimant = ""
+        """The name under which the Lease may hold a claim of ours."""
+        self._lease_lock = threading.Lock()
 
     @property
     def move(self) -> Move:
         blue, green, *_ = *self.custody.sides.values(), None
         assert blue is not None
-        return Move(blue, green, self._seen or Seen(), self.options, self.memory)
+        return Move(blue, green, self._snapshot, self.options, self.memory)
 
     @property
     def _terminations(self) -> Hashable:
         return "terminations", len(self.memory.terminated_at)
 
     def use(self, cluster: Cluster | None) -> None:
-        self.observer.use(cluster)
-        lock = threading.Lock()
+        self._shared_cluster = cluster
+        self.cluster = cluster.with_heartbeat(self._keep_leases_alive) if cluster else None
+        self._reader = ClusterReader(self.cluster) if self.cluster else None
 
-        def keep_leases_alive() -> None:
-            with lock:  # Calls to the cluster are made side by side.
-                self.custody.leases.keep_alive()
-
-        if cluster:
-            cluster.api.heartbeat = keep_leases_alive
+    def _keep_leases_alive(self) -> None:
+        with self._lease_lock:  # Calls to the cluster are made side by side.
+            self.custody.leases.keep_alive()
 
     @contextmanager
     def holding_leases(self) -> Iterator[None]:
-        """Gives them up on every orderly way out, to spare the next run the wait."""
+        """Gives them up on every orderly way out, to spare other runs the wait."""
         try:
             yield
-        except (Refusal, Interrupted, KeyboardInterrupt):
-            self.custody.leases.drop_all()
+        except (Refusal, Interrupted, KeyboardInterrupt) as stop:
+            self.let_go(is_overtaken=isinstance(stop, Overtaken))
             raise
+        self.let_go()
+
+    def let_go(self, *, is_overtaken: bool = False) -> None:
+        """The claim goes first: once the leases are free, the next runner may make its own."""
+        if self._shared_cluster and self._claimant and not is_overtaken:
+            withdraw = partial(claiming.withdrawn, name=self._claimant)
+            cluster_writer.amend_claims(self._shared_cluster, withdraw)
         self.custody.leases.drop_all()
 
     def take(self, known: Group) -> Group:
@@ -110,10 +130,10 @@ class Runner:
 
         return self.until("open", attempt, patience_seconds=3 * EXPIRY_SECONDS)
 
-    def note(self, **changes: object) -> None:
+    def note(self, **changes: Any) -> None:
         """Changes the journal of the move as a whole."""
-        for record in self.move.blue.record(**changes):
-            self.perform(record)
+        blue = self.move.blue
+        self.custody.record(blue.name, replace(blue.entry, **changes))
 
     def run(self, phases: Sequence[Phase], outline: Mapping[Step, str]) -> None:
         """Takes the phases from wherever the journal says that the move has got to."""
@@ -122,9 +142,9 @@ class Runner:
             self.note(step=phase.step)
             if phase.step in outline and phase.step != announced:
                 announced = phase.step
-                self.report(Started(phase.step, outline[phase.step]))
+                self.report(Started(phase.step, outline[phase.step], self.move.blue.name))
             try:
-                self.complete(phase)
+                self.complete(phase, may_halt=True)
             except Overtaken:
                 raise
             except (Refusal, Interrupted, KeyboardInterrupt) as stop:
@@ -132,9 +152,9 @@ class Runner:
                     self.tidy([phase.stopping(stalled=isinstance(stop, Stalled))])
                 raise
 
-    def complete(self, phase: Phase) -> None:
-        self._seen, self.memory.most_left = None, 0
-        self.until(phase.step, lambda: self._attempt(phase))
+    def complete(self, phase: Phase, *, may_halt: bool = False) -> None:
+        self.memory.most_left = 0
+        self.until(phase.step, lambda: self._attempt(phase, may_halt))
 
     def tidy(self, phases: Sequence[Phase]) -> None:
         """As far as it can in a minute. What it cannot undo stays in the journal."""
@@ -158,21 +178,37 @@ class Runner:
 
         self.until("open", after_a_look)
 
-    def _attempt(self, phase: Phase) -> Wait | None:
+    def _look(self, step: Step) -> None:
+        """The cluster is read last, since reads of AWS may have to wait for their quota."""
+        clock = self.aws.clock
         self.custody.look()
-        self._seen = self.observer.look(self.move, phase.step)
+        read_at = clock.now()
+        snapshot = self.observer.look(self.move, step)
+        if clock.now() - read_at > SLOW_LOOK_SECONDS:
+            self.custody.look()
+            read_at = clock.now()
+        self._snapshot = replace(snapshot, now=clock.now(), groups_read_at=read_at)
+        if self._reader:
+            self._snapshot = self._reader.read(self.move, clock.now)
+
+    def _attempt(self, phase: Phase, may_halt: bool) -> Wait | None:
+        self._look(phase.step)
         while self.custody.sides:
             move = self.move
+            self._claimant = move.blue.name
+            if may_halt and self.is_halted() and _is_between_batches(move):
+                raise Halted(Problem("Stopped with another group", f"{move.blue.name} has paused."))
             if not (decided := decide(phase, move)):
                 return None
             log.info("%s: %s: %s", move.blue.name, phase.step, actions.summary(decided))
-            self._is_outdated = False
-            if not all(map(self.perform, decided)):
-                return AGAIN
+            performer = Performer(self.aws, self.cluster, self.custody, move, self._tell)
+            for action in decided:
+                performer.perform(action)
+            self._snapshot = performer.move.snapshot
             if wait := next((each for each in decided if isinstance(each, Wait)), None):
                 self.custody.save()
                 return self._counted(wait, phase.capacity_left(move))
-            if self._is_outdated:
+            if performer.has_written:
                 return AGAIN
         return None
 
@@ -183,64 +219,11 @@ class Runner:
         progress = (left, self.memory.batch, wait.progress)
         return replace(wait, done=total - left, total=total, progress=progress)
 
-    def perform(self, action: Action) -> bool:
-        """Returns whether the actions that follow it still hold."""
-        custody, memory = self.custody, self.memory
-        match action:
-            case Problem():
-                self.warn(action)
-            case actions.Record(name, entry):
-                custody.record(name, entry)
-            case actions.Close(name, retire=True):
-                custody.retire(name)
-            case actions.Close(name):
-                custody.unmark(name, action.also_delete)
-            case actions.StartTimer(name):
-                memory.timers[name] = self.aws.clock.now()
-            case actions.StartBatch(instance_ids, left):
-                memory.most_left = max(memory.most_left, left)
-                memory.batch, memory.first_pods = instance_ids, {}
-                memory.ended_with_node, memory.evicted = {}, {}
-            case actions.AlsoReplace(instance_ids):
-                memory.also_replace, self._is_outdated = instance_ids, True
-            case actions.ListAllPods():
-                self._seen = self.observer.with_pods(self.move, list_all=True)
-            case actions.OnGroup(name):
-                if isinstance(action, actions.Terminate):
-                    memory.ended_with_node |= evictions.ending_with_nodes(self.move)
-                    memory.moved |= workloads.recovered(self.move)
-                custody.save()
-                custody.leases.before_write(name)
-                with custody.expecting(action):
-                    done = performer.write(self.aws, custody.sides[name].group, action, memory)
-                self._is_outdated = True
-                self.report(Changed(name, done))
-            case actions.PatchNodes() | actions.Evict() | actions.Announce():
-                return self._change_cluster(action)
-        return True
-
-    def _change_cluster(
-        self, action: actions.PatchNodes | actions.Evict | actions.Announce
-    ) -> bool:
-        cluster, cache = self.observer.cluster, self.observer.pod_cache
-        if not cluster or not cache:
-            return True
-        if isinstance(action, actions.Announce):
-            if self._may_announce:
-                send = partial(cluster.announce, reason=action.reason, message=action.message)
-                with suppress(Unreachable):  # An Event is a courtesy, not worth a second try.
-                    self._may_announce = all(cluster.each(send, action.nodes))
-            return True
-        self.custody.save()
-        self._is_outdated = True
-        if isinstance(action, actions.PatchNodes):
-            if any(patch.cordon for patch in action.patches):
-                cache.outdate()
-            return all(cluster.each(cluster.patch, action.patches))
-        cache.outdate()
-        self.memory.evicted |= workloads.baselines(self.move)
-        performer.evict(cluster, action, self.move, self.warn)
-        return True
+    def _tell(self, event: Event) -> None:
+        if isinstance(event, Problem):
+            self.warn(event)
+        else:
+            self.report(event)
 
     def warn(self, problem: Problem) -> None:
         if problem not in self.memory.warnings:
@@ -273,7 +256,8 @@ class Runner:
                 progress_seen |= signs
                 progress_at = clock.now()
             counted = wait if wait.total else shown
-            progress = Progress(step, counted.done, counted.total, _shortened(wait.reasons))
+            reasons, group = _shortened(wait.reasons), next(iter(self.custody.sides), "")
+            progress = Progress(step, counted.done, counted.total, reasons, group)
             if progress != shown and wait is not AGAIN:
                 self.report(shown := progress)
         lines = [f"Nothing has moved for {durations.spell(clock.now() - progress_at)}."]
@@ -282,6 +266,10 @@ class Runner:
         lines += _shortened(wait.reasons)
         lines += observe.diagnose(self.aws, wait.suspect).splitlines() if wait.suspect else ()
         raise Stalled(Problem(wait.summary, "\n".join(dict.fromkeys(lines))))
+
+
+def _is_between_batches(move: Move) -> bool:
+    return not move.journal.has_reached("finish") and bool(move.old) and not move.batch
 
 
 def _shortened(reasons: Sequence[str]) -> tuple[str, ...]:
@@ -293,9 +281,11 @@ def _patiently(attempt: Callable[[], T | Wait]) -> T | Wait:
     """Turns the faults that may pass into a wait."""
     try:
         return attempt()
+    except Superseded:
+        return AGAIN
     except Outdated:
         return Wait(reasons=["AWS does not show our latest changes yet."])
-    except performer.TurnedAway as error:
+    except group_writer.TurnedAway as error:
         return Wait(reasons=[str(error)])
     except Unreachable as error:
         problem = error.problems[0]

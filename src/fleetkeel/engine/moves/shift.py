@@ -66,9 +66,10 @@ def _perform(runner: Runner, plan: Plan) -> Outcome:
 
 def _turn_round(runner: Runner, plan: Plan) -> None:
     runner.custody.look()  # Only a look takes a lapsed lease up again.
-    blue, cluster = runner.move.blue, plan.cluster
+    blue, cluster = runner.move.blue, runner.cluster
     health = balancers.target_health(runner.aws, blue.group.attachments)
-    serving = readiness.assess(blue.group, health, cluster.nodes() if cluster else None).capacity
+    nodes = cluster.view().nodes if cluster else None
+    serving = readiness.assess(blue.group, health, nodes).capacity
     turned = openings.turned_round(blue.entry, blue.group, plan.green, serving)
     runner.custody.record(blue.name, turned)
 

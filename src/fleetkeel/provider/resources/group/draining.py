@@ -7,8 +7,10 @@ from fleetkeel.core.model import journal, templates
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.journal import Entry
 from fleetkeel.core.moves import checks, diagnosis, growth, in_place, selection
-from fleetkeel.core.moves.move import Move, Seen, Side
+from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import IN_AN_APPLY
+from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.plan import rolling
 from fleetkeel.core.plan.refresh import Need
 from fleetkeel.core.plan.updating import Change
@@ -18,11 +20,12 @@ from fleetkeel.core.values import UNKNOWN, is_known
 from fleetkeel.core.wording import command, counted
 from fleetkeel.engine import clusters, observe
 from fleetkeel.engine.apply.draining import check_scale_in
+from fleetkeel.engine.clusters import Planned
 from fleetkeel.engine.moves import rehearsal, roll
 from fleetkeel.engine.observe import Identity
 
 
-def review(aws: Region, change: Change) -> list[Problem]:
+def review(aws: Region, change: Change, planned: Planned) -> list[Problem]:
     situation = change.situation
     group = observe.require(aws, Identity(situation.live.name, situation.live.arn), instances=True)
     problems: list[Problem] = []
@@ -30,7 +33,7 @@ def review(aws: Region, change: Change) -> list[Problem]:
     if change.refresh and change.rolls:
         move = _roll(aws, change, change.refresh, group)
         problems += _describe(change, change.refresh, move)
-    problems += rehearsal.if_accessible(lambda: _check_cluster(aws, change, group, move))
+    problems += rehearsal.if_accessible(lambda: _check_cluster(aws, change, group, move, planned))
     if (change.refresh and change.refresh.edits) or change.resize:
         return problems
     # What only carries on an earlier apply must not hold up the rest of the configuration.
@@ -51,7 +54,7 @@ def _roll(aws: Region, change: Change, need: Need, group: Group) -> Move:
             also, edited = set(), replace(group, arguments=arguments)
         aliases = change.situation.seen.template_versions
         due = in_place.to_replace(edited, aliases, also, move.goal, request.options)
-        move = replace(move, seen=Seen(outdated={each.id for each in due}))
+        move = replace(move, snapshot=Snapshot(outdated={each.id for each in due}))
     if not change.resize:
         return move
     sizes = {"max_size": after.max_size, "desired_capacity": after.desired}
@@ -88,7 +91,9 @@ def _describe(change: Change, need: Need, move: Move) -> list[Problem]:
     return [warning("Instances will be replaced", "\n".join(lines)), *problems]
 
 
-def _check_cluster(aws: Region, change: Change, group: Group, move: Move | None) -> list[Problem]:
+def _check_cluster(
+    aws: Region, change: Change, group: Group, move: Move | None, planned: Planned
+) -> list[Problem]:
     if not group.staying or not (change.drains_resize or (move and move.old)):
         return []
     cluster = clusters.connect(aws, change.situation.wanted.policy.drain or "")
@@ -97,8 +102,7 @@ def _check_cluster(aws: Region, change: Change, group: Group, move: Move | None)
         raise Refusal(*denied)
     if change.drains_resize:
         size = change.sizes_after.desired
-        problems = check_scale_in(aws, cluster, group, size)
+        problems = check_scale_in(aws, cluster, group, size, planned)
         if has_errors(problems) or not move:
             return problems
-    seen, skipped = clusters.survey(aws, cluster)
-    return skipped + (diagnosis.in_place(cluster.name, move, seen) if move else [])
+    return diagnosis.in_place(cluster.name, move, clusters.survey(aws, cluster)) if move else []

@@ -109,7 +109,7 @@ def _of_old_group(
     group = observe.find(aws, Identity(old.name, old.arn), instances=True)
     if group is None or group.deleting:
         return []
-    return rehearsal.of_destroy(aws, last, group, drain, is_replaced=is_replaced)
+    return rehearsal.of_destroy(aws, last, group, drain, context.run.going, is_replaced=is_replaced)
 
 
 def _raise(problems: list[Problem]) -> list[Problem]:

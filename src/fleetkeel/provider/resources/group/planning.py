@@ -88,7 +88,7 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
     problems = list(notices.review(change))
     problems = [forecast.in_place_only(p) if p.summary in _OF_INSTANCES else p for p in problems]
     if (change.rolls or change.drains_resize) and not has_errors(problems):
-        drained = draining.review(context.aws(lookup.region(prior)), change)
+        drained = draining.review(context.aws(lookup.region(prior)), change, context.run.going)
         problems += map(forecast.in_place_only, drained) if change.rolls else drained
     cut = 0
     if isinstance(change.resize, Resize) and not wanted.policy.unknown:

@@ -1,0 +1,117 @@
+"""What the moves of one cluster tell each other, in a Lease. It is a stored format.
+
+A runner writes here before it acts, with a write that fails if anyone else has written since it
+read. So two runners never spend the same allowance.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from fleetkeel.core.model.baseline import Baseline
+from fleetkeel.core.model.cluster import Workload
+from fleetkeel.core.problems import Problem, Refusal
+
+VERSION = 1
+LAPSE_SECONDS = 60
+"""A claim that has not been renewed for so long belongs to a dead runner."""
+EVICTION_SECONDS = 45
+"""By then a pod that was claimed is seen to stop, or was never evicted."""
+
+# With the IDs of 5,000 nodes, these fill most of the 256 KiB that annotations may hold.
+MOST_DEBTS = 600
+MOST_PODS = 1000
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The nodes that a running move is taking away, by instance ID."""
+
+    renewed_at: float
+    """By the API server's clock, as is every time here."""
+    going: frozenset[str] = frozenset()
+    batch: frozenset[str] = frozenset()
+    is_replaced: bool = False
+    """The move brings new nodes in their place."""
+    is_gradual: bool = False
+    """It makes room batch by batch, rather than all at once."""
+    local: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """As in the journal. A move that begins later can no longer tell this from the targets."""
+
+    @property
+    def reserved(self) -> frozenset[str]:
+        """The nodes for whose pods it has been promised room."""
+        return self.going if self.batch and not self.is_gradual else self.batch
+
+
+@dataclass(frozen=True)
+class Debt:
+    """A workload that moves have taken pods from. It outlives their runners."""
+
+    baseline: Baseline
+    groups: frozenset[str]
+    pods: Mapping[str, float] = field(default_factory=dict)
+    """When each of its latest evictions was claimed, by the pod's UID."""
+
+
+@dataclass(frozen=True)
+class Claims:
+    moves: Mapping[str, Claim] = field(default_factory=dict)
+    """By the name of the move's blue group."""
+    debts: Mapping[Workload, Debt] = field(default_factory=dict)
+    version: str = field(default="", compare=False)
+    """The Lease's resourceVersion when it was read."""
+
+
+def encode(claims: Claims) -> str:
+    moves = {
+        name: {**vars(claim), "going": sorted(claim.going), "batch": sorted(claim.batch)}
+        for name, claim in claims.moves.items()
+    }
+    debts = [
+        [*workload[:3], *debt.baseline, sorted(debt.groups), debt.pods]
+        for workload, debt in sorted(claims.debts.items())
+    ]
+    return json.dumps({"v": VERSION, "moves": moves, "debts": debts}, separators=(",", ":"))
+
+
+def decode(text: str, version: str) -> Claims:
+    if not text:
+        return Claims(version=version)
+    try:
+        fields = json.loads(text)
+        if fields["v"] > VERSION:
+            detail = (
+                f"The Lease kube-system/fleetkeel has format {fields['v']}, and this release "
+                f"reads up to {VERSION}. Upgrade Fleetkeel."
+            )
+            raise Refusal(Problem("Lease is from a newer release", detail))
+        moves = {name: _claim(each) for name, each in fields["moves"].items()}
+        return Claims(moves, dict(map(_debt, fields["debts"])), version)
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        detail = (
+            "The Lease kube-system/fleetkeel was edited. When no move is running, remove it with "
+            "kubectl delete lease fleetkeel --namespace kube-system, and run this again."
+        )
+        raise Refusal(Problem("Lease is damaged", detail)) from error
+
+
+def _claim(fields: dict[str, Any]) -> Claim:
+    return Claim(
+        float(fields["renewed_at"]),
+        frozenset(fields["going"]),
+        frozenset(fields["batch"]),
+        bool(fields["is_replaced"]),
+        bool(fields["is_gradual"]),
+        {key: tuple(digests) for key, digests in fields["local"].items()},
+    )
+
+
+def _debt(row: list[Any]) -> tuple[Workload, Debt]:
+    namespace, kind, name, replicas, ready, at, groups, pods = row
+    baseline = Baseline(int(replicas), int(ready), float(at))
+    claimed = {uid: float(time) for uid, time in pods.items()}
+    return Workload(str(namespace), str(kind), str(name)), Debt(
+        baseline, frozenset(groups), claimed
+    )

@@ -1,0 +1,136 @@
+"""What a move writes in the cluster's Lease: its nodes, its evictions, and its end."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from fleetkeel.core.model.claims import EVICTION_SECONDS, MOST_DEBTS, Claim, Claims, Debt
+from fleetkeel.core.model.cluster import Pod, Workload
+from fleetkeel.core.moves import traffic
+from fleetkeel.core.moves.actions import Actions, Permit, WriteClaims
+from fleetkeel.core.moves.acts import Evict, Reserve, Terminate
+from fleetkeel.core.moves.move import Move
+from fleetkeel.core.moves.snapshot import STALE_SECONDS
+
+RENEW_SECONDS = 15
+
+
+def declare(move: Move) -> Actions:
+    """Tells other moves, from the start, which nodes are no place for their pods.
+
+    A move that has no destination, or that keeps some of its source, knows that only when it
+    reserves a batch. Until then others may count on those nodes.
+    """
+    if not move.snapshot.cluster:
+        return []
+    now, held = move.snapshot.cluster_time, move.ledger.claim
+    local = {key: tuple(workloads) for key, workloads in move.journal.local.items()}
+    claim = replace(held or Claim(now), local=local)
+    if move.destination and not move.intent.keep:
+        claim = _going(move, claim, (each.id for each in move.old))
+    # Nodes that have gone are not worth a write of their own.
+    is_told = held is not None and claim.going <= held.going and claim.local == held.local
+    if is_told and now < claim.renewed_at + RENEW_SECONDS:
+        return []
+    return [WriteClaims(_with(move, move.snapshot.claims, claim))]
+
+
+def for_permit(move: Move, permit: Permit) -> Claims:
+    """The claims that must be written before the permit is used."""
+    claims = move.snapshot.claims
+    match permit.acts[0]:
+        case Reserve(going, batch):
+            claim = replace(move.ledger.claim or Claim(0), batch=frozenset(e.id for e in batch))
+            claim = _going(move, claim, (each.id for each in going))
+            return _with(move, without_paid_debts(move), claim)
+        case Evict():
+            pods = [act.pod for act in permit.acts if isinstance(act, Evict)]
+            return _owing(move, with_room_for_debts(move), pods)
+        case Terminate(_, instance_ids):
+            return _owing(move, claims, ending_with(move, instance_ids))
+    return claims
+
+
+def ending_with(move: Move, instance_ids: Collection[str]) -> list[Pod]:
+    names = {node.name for node in move.nodes(move.batch) if node.instance_id in instance_ids}
+    return [pod for pod in move.returned_pods if pod.node in names]
+
+
+def _going(move: Move, claim: Claim, instance_ids: Iterable[str]) -> Claim:
+    is_replaced = move.destination is not None
+    is_gradual = is_replaced and move.options.surge is not None
+    going = frozenset(instance_ids)
+    return replace(claim, going=going, is_replaced=is_replaced, is_gradual=is_gradual)
+
+
+def _with(move: Move, claims: Claims, claim: Claim) -> Claims:
+    """Claims that have lapsed are dropped on the way."""
+    renewed = replace(claim, renewed_at=move.snapshot.cluster_time)
+    return replace(claims, moves={**move.ledger.others, move.blue.name: renewed})
+
+
+def _owing(move: Move, claims: Claims, pods: Iterable[Pod]) -> Claims:
+    now, debts = move.snapshot.cluster_time, dict(claims.debts)
+    for pod in pods:
+        if not (state := move.owed.get(pod.workload)):
+            continue
+        debt = debts.get(pod.workload, Debt(state.baseline, frozenset()))
+        # The API server itself counts the pods that it evicts under a budget.
+        claimed = {pod.uid: now} if pod.ready and is_ours_to_limit(move, pod) else {}
+        groups = debt.groups | {move.blue.name}
+        debts[pod.workload] = Debt(state.baseline, groups, {**debt.pods, **claimed})
+    if debts == claims.debts:
+        return claims
+    return replace(claims, debts={w: _without_old_pods(debt, now) for w, debt in debts.items()})
+
+
+def _without_old_pods(debt: Debt, now: float) -> Debt:
+    recent = {uid: at for uid, at in debt.pods.items() if now < at + EVICTION_SECONDS}
+    return replace(debt, pods=recent)
+
+
+def is_ours_to_limit(move: Move, pod: Pod) -> bool:
+    """A budget knows nothing of the load balancer that must first learn of a moved pod."""
+    return not move.snapshot.budgets.of(pod) or traffic.decides_health(move, pod.workload)
+
+
+def with_room_for_debts(move: Move) -> Claims:
+    """A batch's paid debts are kept if there is room, so that the move's end checks them again."""
+    claims = move.snapshot.claims
+    return claims if len(claims.debts) < MOST_DEBTS / 2 else without_paid_debts(move)
+
+
+def without_paid_debts(move: Move) -> Claims:
+    claims = move.snapshot.claims
+    debts = {w: debt for w, debt in claims.debts.items() if not _is_long_paid(move, w)}
+    return replace(claims, debts=debts)
+
+
+def _is_long_paid(move: Move, workload: Workload) -> bool:
+    """For so long that no runner can still be acting on a snapshot in which its pods are down."""
+    long_ago = move.snapshot.cluster_time - STALE_SECONDS
+    is_settled = all(pod.ready_since < long_ago for pod in move.pods_of(workload) if pod.ready)
+    return is_settled and not move.recovery(workload).down
+
+
+def settled(claims: Claims, name: str) -> Claims:
+    """For a move that has paid all that it owed."""
+    debts = {
+        workload: replace(debt, groups=debt.groups - {name})
+        for workload, debt in claims.debts.items()
+        if debt.groups - {name}
+    }
+    return replace(withdrawn(claims, name), debts=debts)
+
+
+def withdrawn(claims: Claims, name: str) -> Claims:
+    """For a move that stops. Its debts stay."""
+    return replace(claims, moves={key: each for key, each in claims.moves.items() if key != name})
+
+
+def released(claims: Claims, uids: Collection[str]) -> Claims:
+    """For pods that the API server would not evict after all."""
+    debts = {
+        workload: replace(debt, pods={u: at for u, at in debt.pods.items() if u not in uids})
+        for workload, debt in claims.debts.items()
+    }
+    return replace(claims, debts=debts)

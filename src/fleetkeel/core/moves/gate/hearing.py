@@ -1,0 +1,79 @@
+"""What a rule is asked about."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fleetkeel.core.model.claims import Claims
+from fleetkeel.core.model.cluster import Budget, Workload
+from fleetkeel.core.model.group import Instance
+from fleetkeel.core.moves import claiming, local_health
+from fleetkeel.core.moves.actions import Act
+from fleetkeel.core.moves.acts import Evict, Exclude, Opening, Shrink, Terminate
+from fleetkeel.core.moves.move import Move
+
+
+@dataclass
+class Hearing:
+    """One call of the gate: the move, and the evictions that it has admitted so far."""
+
+    move: Move
+    evictions: int = 0
+    ready_pods: Counter[Workload | Budget] = field(default_factory=Counter)
+    """How many of the evicted pods were ready, for each workload and each budget."""
+    new_debts: set[Workload] = field(default_factory=set)
+
+    def admit(self, act: Act) -> None:
+        if not isinstance(act, Evict):
+            return
+        self.evictions += 1
+        if act.pod.workload not in self.claims.debts:
+            self.new_debts.add(act.pod.workload)
+        if act.pod.ready:
+            is_counted = act.pod.uid in self.move.ledger.claimed_pods
+            self.ready_pods.update(self.move.snapshot.budgets.of(act.pod))
+            self.ready_pods[act.pod.workload] += not is_counted
+
+    def leaving(self, act: Act) -> Sequence[Instance]:
+        """The instances whose work the act begins or goes on to take away."""
+        if isinstance(act, Opening):
+            return act.batch
+        if isinstance(act, Shrink):
+            return self.move.old
+        return self.move.batch if isinstance(act, Evict | Exclude | Terminate) else ()
+
+    # What many pods' rules share is worked out once.
+
+    @cached_property
+    def claims(self) -> Claims:
+        return claiming.with_room_for_debts(self.move)
+
+    @cached_property
+    def claimed_pods(self) -> int:
+        return len(self.move.ledger.claimed_pods - self.move.memory.evicted)
+
+    @cached_property
+    def lagging(self) -> dict[Workload, str]:
+        return local_health.lagging(self.move)
+
+    @cached_property
+    def busy_nodes(self) -> set[str]:
+        return {pod.node for pod in self.move.batch_pods if not pod.critical}
+
+    @cached_property
+    def is_recovering(self) -> bool:
+        return any(state.down for state in self.move.owed.values())
+
+    @cached_property
+    def is_missing_pods(self) -> bool:
+        """Whether some evicted pod has no replacement yet, even an unready one."""
+        return any(state.down > len(state.unready) for state in self.move.owed.values())
+
+    @cached_property
+    def is_stopping_pods(self) -> bool:
+        return any(pod.is_stopping for pod in self.move.batch_pods)
+
+    @cached_property
+    def new_nodes_run_pods(self) -> bool:
+        return any(pod.ready for each in self.move.new for pod in self.move.pods_on([each]))

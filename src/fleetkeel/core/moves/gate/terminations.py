@@ -1,0 +1,78 @@
+"""Rules about ending instances."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from fleetkeel.core.model.cluster import Pod
+from fleetkeel.core.moves import claiming, growth
+from fleetkeel.core.moves.actions import Act
+from fleetkeel.core.moves.acts import Objection, Terminate
+from fleetkeel.core.moves.gate.evictions import blocked
+from fleetkeel.core.moves.gate.hearing import Hearing
+from fleetkeel.core.moves.move import Move
+from fleetkeel.core.wording import listed
+
+CORDONED = "cordoned"
+"""The timer that starts once a move's cordons are written."""
+
+
+def nodes_are_empty(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    move = hearing.move
+    pods = move.batch_pods if isinstance(act, Terminate) else move.pods_on(hearing.leaving(act))
+    for pod in pods:
+        if not pod.is_stopping and (reason := _refusal(move, pod)):
+            yield blocked(pod, reason)
+    if pods:
+        stopping = [pod for pod in pods if pod.is_stopping]
+        reasons = [f"Pods stopping: {listed(stopping)}."] if stopping else []
+        if not isinstance(act, Terminate):
+            reasons = [f"AWS would end nodes that still run {listed(pods)}."]
+        # Evictions do not count: a pod that keeps coming back would be progress for ever.
+        progress = (len(pods), len(stopping), _moved_by_others(move))
+        yield Objection("Pods have not stopped", reasons, progress=progress)
+
+
+def _refusal(move: Move, pod: Pod) -> str:
+    """Why the API server will not evict the pod."""
+    denial, budgets = move.memory.denials.get(pod.uid), move.snapshot.budgets.of(pod)
+    if denial and not denial.by_budget:
+        return denial.reason
+    if len(budgets) > 1:
+        return f"it has more than one budget ({listed(budgets)})"
+    if budgets and not (budget := budgets[0]).allowed and not pod.pending:
+        health = f"{budget.healthy} of its {budget.expected} pods healthy"
+        return f"budget {budget} allows no eviction, with {health}"
+    return ""
+
+
+def _moved_by_others(move: Move) -> int:
+    """Changes as other moves spend the allowance that this one waits for, which is progress too."""
+    shared = (each for each in move.batch_workloads if move.ledger.shared_with.get(each))
+    return hash(frozenset(pod.uid for each in shared for pod in move.pods_of(each) if pod.ready))
+
+
+def snapshot_shows_the_cordon(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    """An older one may lack a pod that was scheduled just before it."""
+    move = hearing.move
+    cordoned_at = move.memory.timers.get(CORDONED)
+    if cordoned_at is not None and move.snapshot.cluster_read_at < cordoned_at:
+        yield Objection(reasons=["Waiting to hear of any pod that came just before the cordon."])
+
+
+def returned_pods_can_be_spared(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    """They end with their node. One node may always go, or the move could never end."""
+    assert isinstance(act, Terminate)
+    move = hearing.move
+    lost = Counter(pod.workload for pod in claiming.ending_with(move, act.instance_ids))
+    too_many = [w for w, count in lost.items() if w in move.owed and count > move.owed[w].allowance]
+    if too_many and len(act.instance_ids) > 1:
+        yield Objection(
+            reasons=[f"Too many pods of {listed(too_many)} would end with their nodes."]
+        )
+
+
+def earlier_batch_has_left(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    """A surge bounds what may be terminating by itself, since it counts those instances."""
+    move = hearing.move
+    if not growth.surge(move) and (leaving := growth.still_leaving(move, move.memory.batch)):
+        yield leaving

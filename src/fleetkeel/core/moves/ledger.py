@@ -1,0 +1,68 @@
+"""What the cluster is owed by all moves together, and what the running ones have claimed."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import chain
+
+from fleetkeel.core.model import baseline
+from fleetkeel.core.model.baseline import Baseline
+from fleetkeel.core.model.claims import EVICTION_SECONDS, LAPSE_SECONDS, Claim
+from fleetkeel.core.model.cluster import Node, Workload
+from fleetkeel.core.moves.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Ledger:
+    baselines: Mapping[Workload, Baseline]
+    """Of every workload that any move is taking pods from, whether its runner lives or not."""
+    ours: frozenset[Workload]
+    """Those that this move must see recover."""
+    shared_with: Mapping[Workload, frozenset[str]]
+    """The other running moves that take pods from a workload."""
+    claimed_pods: frozenset[str]
+    """The UIDs of pods that count as down, though the snapshot may not show them stopping yet."""
+    claim: Claim | None
+    others: Mapping[str, Claim]
+
+    @property
+    def going_elsewhere(self) -> set[str]:
+        """The instances that other moves are taking away."""
+        return {each for claim in self.others.values() for each in claim.going}
+
+    @property
+    def draining_elsewhere(self) -> set[str]:
+        return {each for claim in self.others.values() for each in claim.batch}
+
+
+def running(snapshot: Snapshot) -> dict[str, Claim]:
+    """The claims that have not lapsed."""
+    long_ago = snapshot.cluster_time - LAPSE_SECONDS
+    return {
+        name: each for name, each in snapshot.claims.moves.items() if each.renewed_at > long_ago
+    }
+
+
+def read(
+    snapshot: Snapshot, name: str, own_nodes: Iterable[Node], evicted: Collection[str]
+) -> Ledger:
+    """`name` is this move's blue group, and `evicted` are the UIDs that this run has evicted."""
+    now, debts = snapshot.cluster_time, snapshot.claims.debts
+    live = running(snapshot)
+    others = {group: claim for group, claim in live.items() if group != name}
+    noted = baseline.recorded_on((snapshot.nodes or {}).values())
+    in_lease = ((workload, debt.baseline) for workload, debt in debts.items())
+    ours = {workload for workload, debt in debts.items() if name in debt.groups}
+    claimed = {
+        uid
+        for debt in debts.values()
+        for uid, claimed_at in debt.pods.items()
+        if now < claimed_at + EVICTION_SECONDS
+    }
+    return Ledger(
+        baselines=baseline.earliest(chain(noted.items(), in_lease)),
+        ours=frozenset({*ours, *baseline.recorded_on(own_nodes)}),
+        shared_with={w: debt.groups.intersection(others) for w, debt in debts.items()},
+        claimed_pods=frozenset({*claimed, *evicted}),
+        claim=live.get(name),
+        others=others,
+    )

@@ -1,0 +1,70 @@
+"""What one look showed, besides the groups themselves."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from fleetkeel.core.model.claims import Claims
+from fleetkeel.core.model.cluster import Budgets, ClusterView, Node, Pods, Workload
+from fleetkeel.core.model.group import FailedLaunch
+from fleetkeel.core.rules.readiness import TargetHealth
+
+STALE_SECONDS = 15
+"""Nothing is disrupted on the word of a read that is older than this."""
+
+_NO_CLUSTER = ClusterView({}, Pods({}, {}))
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    now: float = 0.0
+    groups_read_at: float = math.inf
+    health: TargetHealth = field(default_factory=dict)
+    """Of the attachments of the destination, or of the source if there is none."""
+    external_health: TargetHealth = field(default_factory=dict)
+    """Of target groups that have the source's instances without being attached to it."""
+    former_attachments: Collection[str] = ()
+    """Those that blue lists though they have been deleted or detached."""
+    failures: Sequence[FailedLaunch] = ()
+    """The destination's, newest first. They are read only while it lacks instances."""
+    alarms: Sequence[str] = ()
+    """Those of the user's that are firing."""
+    outdated: Collection[str] = frozenset()
+    """In a roll, the instances to replace."""
+    warming: Collection[str] = frozenset()
+
+    cluster: ClusterView | None = None
+    claims: Claims = field(default_factory=Claims)
+    """Read after the cluster, so they account for every eviction that shows there."""
+    replicas: Mapping[Workload, int] = field(default_factory=dict)
+    """What their owners want, for workloads that have lost pods."""
+
+    @property
+    def nodes(self) -> Mapping[str, Node] | None:
+        """By instance ID. None if the move has no cluster."""
+        return self.cluster.nodes if self.cluster else None
+
+    @property
+    def pods(self) -> Pods:
+        return (self.cluster or _NO_CLUSTER).pods
+
+    @property
+    def budgets(self) -> Budgets:
+        return (self.cluster or _NO_CLUSTER).budgets
+
+    @property
+    def cluster_time(self) -> float:
+        return (self.cluster or _NO_CLUSTER).time
+
+    @property
+    def cluster_read_at(self) -> float:
+        """No change to the cluster before this time is missing. By the same clock as `now`."""
+        return self.now - (self.cluster or _NO_CLUSTER).age
+
+    @property
+    def expires_at(self) -> float:
+        return min(self.groups_read_at, self.cluster_read_at) + STALE_SECONDS
+
+    @property
+    def all_health(self) -> TargetHealth:
+        return {**self.health, **self.external_health}
