@@ -23,7 +23,7 @@ def _run(seed: int) -> story.Result:
     return result if result.violation else replace(result, history=[])
 
 
-def _results(seeds: range, jobs: int) -> Iterator[story.Result]:
+def _results(seeds: list[int], jobs: int) -> Iterator[story.Result]:
     if jobs == 1:
         yield from map(_run, seeds)
         return
@@ -43,6 +43,9 @@ def main() -> int:
     which.add_argument("--seeds", type=_positive, default=300, help="how many seeds to run")
     which.add_argument("--seed", type=int, help="replay this seed, and print its whole history")
     parser.add_argument("--first", type=int, default=0, help="where --seeds begins")
+    parser.add_argument(
+        "--story", action="append", choices=story.STORIES, help="skip the seeds of other stories"
+    )
     parser.add_argument("--jobs", type=_positive, default=os.cpu_count(), help="processes to use")
     options = parser.parse_args()
     if options.seed is not None:
@@ -52,13 +55,15 @@ def main() -> int:
     # Collecting often, among botocore's and moto's long-lived objects, is a large part of a seed.
     gc.set_threshold(100_000, 10, 100)
     began, counts, failed = time.monotonic(), Counter(), 0
-    for result in _results(range(options.first, options.first + options.seeds), options.jobs):
+    every, stories = range(options.first, options.first + options.seeds), options.story
+    seeds = [seed for seed in every if not stories or story.kind_of(seed) in stories]
+    for result in _results(seeds, options.jobs):
         counts.update(result.counts)
         if result.violation:
             failed += 1
             print(failure(result, with_history=failed <= FAILURES_SHOWN), flush=True)
     print(tally(counts))
-    print(f"{failed} of {options.seeds} seeds failed, in {time.monotonic() - began:.0f} s.")
+    print(f"{failed} of {len(seeds)} seeds failed, in {time.monotonic() - began:.0f} s.")
     return int(failed > 0)
 
 

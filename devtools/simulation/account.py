@@ -12,6 +12,8 @@ from fleetkeel.sandbox.protocol.calls import USER
 from fleetkeel.sandbox.world.moto_services import DEFAULT_ACCOUNT
 
 REGION = "us-east-1"
+STALE_SECONDS = 5
+"""The most by which a read of AWS is behind."""
 SLOW_REACTIONS, REACTION_SECONDS = "slow-reactions", 10
 TAG, HOOK, PROCESS, ATTACHMENT = "tag", "hook", "process", "attachment"
 _LISTING = ("elbv2", "DescribeTargetGroups")
@@ -46,6 +48,11 @@ class Snapshot:
     def serving(self) -> int:
         """What is in service, less what AWS is about to scale in."""
         return min(self.ready, self.desired)
+
+    @property
+    def excess(self) -> int:
+        """What runs beyond the desired capacity, which AWS may end by its own choice."""
+        return max(self.started - self.desired, 0)
 
     @property
     def is_moving(self) -> bool:
@@ -136,6 +143,11 @@ class Account:
         """By ID, as the sandbox holds them."""
         group = self._region.groups.get(name)
         return group.instances if group else {}
+
+    def cause_of_leaving(self, name: str, instance_id: str) -> str:
+        """As the group's activity history gives it."""
+        activities = reversed(self._region.groups[name].activities)
+        return next(each.cause for each in activities if instance_id in each.description)
 
     def runs(self, instance_id: str, workload: str) -> bool:
         node = self.cluster.nodes.get(instance_id)

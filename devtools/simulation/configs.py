@@ -56,6 +56,8 @@ class Config:
     warm_pool: str | None = None
     """"plain", or "reusing" if scale-in returns instances to it."""
     protects: bool = False
+    wait: str = "40s"
+    """For capacity. It is short, so that waits which cannot succeed end soon."""
 
     @property
     def shares_size(self) -> bool:
@@ -105,8 +107,8 @@ class Config:
             "traffic_source": sources if self.as_traffic_sources else [],
             "instance_refresh": [refresh] if self.refreshes else [],
             "force_delete": self.force_delete,
-            "wait_for_capacity_timeout": "40s",
-            "timeouts": {"update": "40s"},
+            "wait_for_capacity_timeout": self.wait,
+            "timeouts": {"update": self.wait},
             "policy": [] if self.policy_in_tags else [self.policy],
         }
 
@@ -232,7 +234,7 @@ class Editor:
 
 def without_obstacles(config: Config) -> Config:
     """Lifts the settings whose purpose is to refuse an apply, or to leave a difference alone."""
-    lifted = {"max_scale_in_percent", "ignore_changes"}
+    lifted = {"max_scale_in_percent", "ignore_changes", "timeout"}
     if config.policy.get("on_hook_change") == "replace":
         lifted.add("on_hook_change")
     if "min_size" in config.policy.get("shared", ()):
@@ -242,5 +244,6 @@ def without_obstacles(config: Config) -> Config:
         config,
         policy={name: value for name, value in config.policy.items() if name not in lifted},
         ignored_by_terraform=(),
+        wait="10m",
         max_size=AMPLE_MAXIMUM if "drain" in config.policy else roomy,
     )

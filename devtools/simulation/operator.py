@@ -1,19 +1,20 @@
 """The person at the keyboard: runs plans, applies and shifts, and picks up after a kill."""
 
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from random import Random
 
 from devtools.driver import Driver, InconsistentPlan, Outcome
-from devtools.simulation.account import Account
+from devtools.simulation.account import STALE_SECONDS, Account
 from devtools.simulation.checks.base import Run, Surge
 from devtools.simulation.checks.checker import Checker
 from devtools.simulation.configs import MAY_BE_UNKNOWN, Config, with_unknown
 from devtools.simulation.history import History, label, short
 from devtools.simulation.outsiders import Outsiders
-from devtools.simulation.troubles import STALE_SECONDS, Endless, Troubles
+from devtools.simulation.troubles import Endless, Troubles
 from devtools.simulation.wire import ControlC, Crash, Killed, Process
 from fleetkeel.core.moves.options import Amount, Options, Request, RollRequest
 from fleetkeel.core.problems import Problem, Refusal
@@ -29,6 +30,7 @@ _DRAIN_CALLS = 200
 @dataclass
 class Resource:
     config: Config
+    fleet: str = ""
     driver: Driver = field(default_factory=lambda: Driver(None))
     is_unread: bool = False
     """Whether its last apply could not read the group back."""
@@ -67,8 +69,8 @@ class Operator:
     def plan(self, resource: Resource, *, calm=False, destroy=False, **options) -> Run | None:
         """The apply to come, or None if there is no plan."""
         config, driver, plan = resource.config, resource.driver, None
-        self._account.clock.advance(STALE_SECONDS + 1)
-        began, run = self._account.clock.now(), Run("plan")
+        self._account.clock.sleep(STALE_SECONDS + 1)
+        began, run = self._account.clock.now(), Run("plan", fleet=resource.fleet)
         self._history.note(f"plan {'-destroy' if destroy else _described(config)}")
         arguments = None if destroy else config.arguments(self._account)
         if not calm and self._random.random() < 0.15:
@@ -78,7 +80,7 @@ class Operator:
             self._history.event("unknown value", name := self._random.choice(MAY_BE_UNKNOWN))
             arguments = with_unknown(arguments, name)
         is_troubled = not calm and self._random.random() < 0.3
-        with self._running(run, _CALLS["plan"] * is_troubled) as process:
+        with self._running([run], _CALLS["plan"] * is_troubled) as process:
             driver.context = process.provider()
             plan = driver.plan(arguments, ignore_changes=config.ignored_by_terraform, **options)
             self._read(run, plan)
@@ -89,6 +91,7 @@ class Operator:
         updates = resource.name if plan.action in ("update", "none") and plan.prior else None
         adopts = bool(updates) and not plan.prior["effective_policy"]
         apply = Run("apply", config, plan, began, updates, tuple(old), adopts)
+        apply.fleet = resource.fleet
         if updates and config.drains_edits:
             apply.rolls, apply.surge = updates, self.surge
         # With -refresh=false, the state may still show a move that has ended or been rolled back.
@@ -105,16 +108,16 @@ class Operator:
         )
         drains = run.empties if run.destroys else run.rolls and "drain" in plan.text
         calls = self._move_calls if drains else _CALLS[plan.action]
-        with self._running(run, 0 if calm else calls) as process:
+        with self._running([run], 0 if calm else calls) as process:
             driver.context = process.provider()
             known = plan.config and run.config.arguments(self._account)
             try:
                 outcome = driver.apply_plan(plan, known, create_before_destroy=run.config.is_prefix)
             except InconsistentPlan:
-                # Exception: with nothing stored and no refresh, the plan had to read the group.
+                # Limit: with nothing stored and no refresh, the plan had to read the group.
                 if run.planned_at or not resource.is_unread:
                     raise
-                self._history.event("excused: Terraform refuses a plan that read the group")
+                self._history.event("limit: Terraform refuses a plan that read the group")
                 return
             self._read(run, outcome)
             resource.is_unread = "The group could not be read back" in run.summaries
@@ -130,34 +133,60 @@ class Operator:
         source, destination = (green, blue) if rollback else (blue, green)
         run = Run("rollback" if rollback else "shift", source=source, destination=destination)
         run.surge = self.surge if self._shifts_surge and green else None
+        run.fleet = self.checker.runs.fleet_of(blue)
         request = Request(blue, green, self._cluster, rollback, self._options(run))
-        return self._command(run, blue, lambda aws: shift(aws, request, self._report), calm)
+        return self._command([run], [blue], lambda aws: shift(aws, request, self._report), calm)
 
-    def roll(self, name: str, *, everything=False, abandon=False, calm=False) -> bool:
-        run = Run("abandon" if abandon else "roll", rolls=name, surge=self.surge)
-        run.replaces_all = everything and not self._is_held(name)
-        request = RollRequest([name], self._cluster, run.replaces_all, abandon, self._options(run))
+    def roll(
+        self,
+        *names: str,
+        everything=False,
+        abandon=False,
+        parallel: int | None = None,
+        calm=False,
+        is_undisturbed=False,
+    ) -> bool:
+        """`is_undisturbed` says that nobody else acts, and that no fault has left a trace."""
+        everything = everything and not any(map(self._is_held, names))
+        runs = [
+            Run(
+                "abandon" if abandon else "roll",
+                rolls=name,
+                fleet=self.checker.runs.fleet_of(name),
+                surge=self.surge,
+                replaces_all=everything,
+                moves_pods_once=is_undisturbed and parallel is None,
+            )
+            for name in names
+        ]
+        options = self._options(runs[0])
+        request = RollRequest(names, self._cluster, everything, abandon, options, parallel=parallel)
 
         def perform(aws):
             if not (calm or abandon or self.outsiders.is_gentle) and self._random.random() < 0.15:
-                self.troubles.aim("template edited mid-roll", self.outsiders.edit_template, 100)
+                edit = partial(self.outsiders.edit_templates, names)
+                self.troubles.aim("template edited mid-roll", edit, 100)
             return roll(aws, request, self._report)
 
-        return self._command(run, name, perform, calm)
+        return self._command(runs, names, perform, calm)
 
     def _options(self, run: Run) -> Options:
         step, batch = (Amount(self._random.choice((50, 100)), percent=True) for _ in range(2))
         surge = run.surge and Amount(run.surge.number, run.surge.is_percent)
         return Options(step, batch, patience_seconds=60, surge=surge)
 
-    def _command(self, run: Run, name: str, perform: Callable, calm: bool) -> bool:
-        self._account.clock.advance(STALE_SECONDS + 1)
-        is_under_way = (group := self._account.group(name)) and group.is_moving
-        options = f"--surge {run.surge}" * bool(run.surge) + " --all" * run.replaces_all
+    def _command(
+        self, runs: Sequence[Run], names: Sequence[str], perform: Callable, calm: bool
+    ) -> bool:
+        run = runs[0]
+        self._account.clock.sleep(STALE_SECONDS + 1)
+        is_under_way = any(each and each.is_moving for each in map(self._account.group, names))
+        options = " ".join(map(short, names))
+        options += f" --surge {run.surge}" * bool(run.surge) + " --all" * run.replaces_all
         self._history.event(
             f"{run.kind}{' of an unfinished move' if is_under_way else ''}", options
         )
-        with self._running(run, 0 if calm else self._move_calls) as process:
+        with self._running(runs, 0 if calm else self._move_calls * len(runs)) as process:
             try:
                 self._history.note(f"  {perform(process.region()).summary}")
                 self._read(run, Outcome())
@@ -176,14 +205,22 @@ class Operator:
         return bool(group and (group.is_moving or group.mark("retired")))
 
     @contextmanager
-    def _running(self, run: Run, calls: int) -> Iterator[Process]:
-        process = Process(self._account, over_http=self._over_http)
+    def _running(self, runs: Sequence[Run], calls: int) -> Iterator[Process]:
+        """One process. How it ends is written in the first run, and holds for all."""
+        process, run = Process(self._account, over_http=self._over_http), runs[0]
+
+        def take_turn() -> None:
+            self.troubles.give_turn(process)
+            self.checker.give_turn(runs)
+
+        process.on_turn = take_turn
         self.troubles.begin(process, calls, is_command=run.is_command)
-        self.checker.begin(run)
+        self.checker.begin(*runs)
         try:
             yield process
         except Killed:
             run.result = "killed"
+            self._history.note(f"  the {run.kind} is dead")
         except Endless:
             self.checker.require(False, "deadline", f"the {run.kind} did not end")
         except Exception as error:
@@ -192,9 +229,11 @@ class Operator:
             # The driver asserts Terraform's contracts. Anything else escaped from the product.
             self._history.note(traceback.format_exc(limit=-4))
             self.checker.require(False, "no bug", f"{type(error).__name__}: {error}")
-        self.troubles.end()
+        self.troubles.end(process)
         self._history.count(f"{run.kind} {run.result}")
-        self.checker.end(run)
+        for each in runs:
+            each.result = run.result
+        self.checker.end(*runs)
 
     def _read(self, run: Run, outcome: Outcome) -> None:
         run.result = "failed" if outcome.failed else "succeeded"
@@ -214,7 +253,7 @@ class Operator:
             driver.state, driver.private = driver.deposed.pop()
         known = [state["id"] for state in resource.states]
         for name in (each for each in run.created if each not in known):
-            self._account.clock.advance(STALE_SECONDS + 1)
+            self._account.clock.sleep(STALE_SECONDS + 1)
             if not run.config.is_prefix and self._random.random() < 0.6:
                 self._history.event("apply over a killed create")
                 self.plan_and_apply(resource, calm=True)

@@ -1,5 +1,6 @@
 """Everyone else who writes to the groups: an autoscaler, people and other tools."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from random import Random
 
@@ -58,9 +59,9 @@ class Outsiders:
                 self.acts[name](self._random.choice(groups))
                 self._history.count(name)
 
-    def edit_template(self) -> None:
+    def edit_templates(self, names: Iterable[str]) -> None:
         account = self._account
-        for group in account.groups():
+        for group in filter(None, map(account.group, names)):
             version = self._random.choice([v for v in account.versions if v != group.version])
             template = {"LaunchTemplateId": account.template, "Version": version}
             mixed = account.sandbox.group(group.name).get("MixedInstancesPolicy")

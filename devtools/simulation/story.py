@@ -11,6 +11,7 @@ from devtools.simulation.account import SLOW_REACTIONS, Account
 from devtools.simulation.checks.base import Violation
 from devtools.simulation.checks.checker import Failed
 from devtools.simulation.history import History
+from devtools.simulation.stories import crowds
 from devtools.simulation.stories.base import ROUTES, Story
 from devtools.simulation.stories.hopeless import HopelessHandover, HopelessRoll, HopelessShift
 from devtools.simulation.stories.ordinary import BlueAndGreen, Lineage, OneGroup, Replaced
@@ -35,6 +36,8 @@ STORIES: dict[str, tuple[type[Story], bool, int]] = {
     "drained roll": (Rolled, True, 6),
     "drained edits": (DrainedEdits, True, 6),
     "hopeless roll": (HopelessRoll, True, 4),
+    "groups rolled together": (crowds.RolledTogether, True, 5),
+    "moves at once": (crowds.MovedAtOnce, True, 8),
 }
 _CONSEQUENCES = (
     *(f"story: {kind}" for kind in STORIES),
@@ -52,6 +55,7 @@ _CONSEQUENCES = (
     *(f"hopeless: {kind}" for kind in defects.CAUSES),
     *(f"AWS: {answer}" for answer in ANSWERS),
     *tenants.KINDS,
+    *crowds.KINDS,
     *ROUTES,
     "apply cuts capacity",
     "apply drains a cut",
@@ -65,6 +69,7 @@ _CONSEQUENCES = (
     "person deletes the group",
     "plan with -refresh=false",
     "pod evicted",
+    "pods behind a Local target group judged",
     "retries exhausted",
     "saved plan goes stale",
     "saved replacement goes stale",
@@ -107,7 +112,7 @@ def run(
     for answer in answers:
         history.event(f"AWS: {answer}")
     over_http = seed % OVER_HTTP_EVERY == 0 if over_http is None else over_http
-    with wire.seeded(seed, account.clock):
+    with wire.seeded(seed):
         story = teller(Random(seed), account, history, over_http)
         with suppress(Failed):
             story.tell()

@@ -36,9 +36,9 @@ KINDS = (
 
 
 class Tenants:
-    """An instance is *new* if its group or its template's version is not the first instance's."""
+    """The first `old_groups` groups to launch begin with *old* instances. Any other is *new*."""
 
-    def __init__(self, random: Random, account: Account, history: History) -> None:
+    def __init__(self, random: Random, account: Account, history: History, old_groups: int) -> None:
         self._random, self._account, self._history = random, account, history
         self.cluster = account.cluster
         self.cluster.node_spec = self._node_spec
@@ -49,12 +49,14 @@ class Tenants:
             self.new_node = replace(self.new_node, taints=(TOLERATED,))
         history.counts["smaller nodes"] += self.new_node.cpu < _FIRST_CPU
         history.note(f"New nodes have {self.new_node.cpu} CPUs, and old ones {_FIRST_CPU}.")
-        self._first = None
+        self._old_groups = old_groups
+        self._old_versions: dict[str, str] = {}
         self.controllers: list[LoadBalancerController] = []
 
     def is_new(self, event) -> bool:
-        self._first = self._first or (event.group, event.version)
-        return (event.group, event.version) != self._first
+        if len(self._old_versions) < self._old_groups:
+            self._old_versions.setdefault(event.group, event.version)
+        return self._old_versions.get(event.group) != event.version
 
     def add_service(self, kind: str | None = None) -> str | None:
         """Returns its ARN if the groups have to attach it."""
@@ -83,7 +85,9 @@ class Tenants:
 
     def deploy(self) -> None:
         random = self._random
-        self._add("web", random.choice((1, 2, 3, 4, 8, 9)), cpu=0.5, node_selector=POOL)
+        # Several moves meet only in a workload that has a pod for each.
+        sizes = (3, 4, 7, 8, 9) if self._old_groups > 1 else (1, 2, 3, 4, 8, 9)
+        self._add("web", random.choice(sizes), cpu=0.5, node_selector=POOL)
         if random.random() < 0.6:
             self._add("api", random.randint(3, 5), budget=random.choice((1, "50%")))
         if random.random() < 0.4:
@@ -97,7 +101,7 @@ class Tenants:
             seconds = random.choice((10, 70, 120))
             self._add("report", 1, kind="Job", run_seconds=seconds, annotations=stay)
         if any(each.local_to for each in self._account.services.values()):
-            self._add("ingress", random.randint(2, 3), cpu=0.5)
+            self._add("ingress", random.choice((2, 3, 3, 6, 8)), cpu=0.2)
         self._account.clock.advance(35)
 
     def calm_down(self) -> None:
@@ -116,18 +120,6 @@ class Tenants:
             if (surplus := homeless - len(cluster.record.displaced[name])) > 0:
                 self._history.note(f"    owner: takes {surplus} replicas from {name}")
                 cluster.scale(name, workload.replicas - surplus)
-
-    def move_ingress_off(self, group: str) -> None:
-        self._history.note("    owner: cordons green and restarts ingress")
-        nodes = [node for node in self.cluster.nodes.values() if node.group == group]
-        open_nodes = [node for node in nodes if not node.cordoned]
-        for node in open_nodes:
-            node.cordoned = True
-        for pod in list(self.cluster.workloads["ingress"].pods.values()):
-            self.cluster.delete_pod(pod)
-        self._account.clock.advance(30)
-        for node in open_nodes:
-            node.cordoned = False
 
     def _add(self, name: str, replicas: int, budget=None, **options) -> None:
         toleration = {"key": TOLERATED.key, "operator": "Exists"}

@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
-from devtools.simulation.account import Account
+from devtools.simulation.account import STALE_SECONDS, Account
 from devtools.simulation.history import History
 from devtools.simulation.outsiders import Outsiders
 from devtools.simulation.wire import ControlC, Crash, Killed, Process
 from fleetkeel.sandbox import Call
 from fleetkeel.sandbox.protocol.errors import AwsError
 
-STALE_SECONDS = 5
 MOST_CALLS = 20_000
 # Nine outlasts botocore's retries.
 _SPELLS = (1, 1, 2, 3, 9)
+_DELAYS = (0, 0, 0.05, 0.3)
 _SERVER_ERRORS = (("InternalFailure", 500), ("ResourceContention", 500), ("Unavailable", 503))
 _BUSY = (("UpdateAutoScalingGroup", "ScalingActivityInProgress"), ("*Tags", "ResourceInUse"))
 _COMMON = ("lost reply", "stale read", "write between two calls", "resize between two calls")
@@ -35,6 +35,14 @@ class _Due:
     kinds_after: list[str]
 
 
+@dataclass
+class _Victim:
+    process: Process
+    is_command: bool
+    calls: int = 0
+    due: list[_Due] = field(default_factory=list)
+
+
 class Endless(BaseException):
     """A run has made more calls than any deadline allows."""
 
@@ -45,7 +53,7 @@ class Troubles:
     ) -> None:
         self._random, self._history = random, history
         self._sandbox, self._faults = account.sandbox, account.sandbox.faults
-        self._due: list[_Due] = []
+        self._victims: dict[Process, _Victim] = {}
         self._armed: list[tuple] = []
         self.kinds: dict[str, Callable[[], object]] = {
             "throttling": lambda: self._faults.throttle("*", random.choice(_SPELLS)),
@@ -59,8 +67,8 @@ class Troubles:
             ),
             "failed refresh": lambda: self._faults.fail_refresh("An alarm went off."),
             "interrupt": self._interrupt,
-            "crash": lambda: setattr(self._process, "fate", Crash),
-            "kill": lambda: setattr(self._process, "fate", Killed),
+            "crash": lambda: setattr(self._victim.process, "fate", Crash),
+            "kill": lambda: setattr(self._victim.process, "fate", Killed),
             "write between two calls": outsiders.act,
             "resize between two calls": lambda: outsiders.act("person resizes"),
             "every group loses an instance": outsiders.outage,
@@ -69,11 +77,18 @@ class Troubles:
         common = [*_COMMON]
         if cluster := account.cluster:
             self._targets += _CLUSTER_TARGETS
+            watches = cluster.watches
             self.kinds |= {
                 "cluster unreachable": lambda: cluster.interrupt(random.choice((1, 10, 100))),
                 "lost Kubernetes reply": lambda: setattr(cluster, "replies_to_lose", 1),
+                "watch lags": self._lag,
+                "watch hangs": lambda: watches.hang(random.choice((5, 30, 100)), *self._watched()),
+                "watch drops": lambda: watches.drop(*self._watched()),
+                "watch expires": lambda: watches.expire(
+                    *self._watched(), as_status=random.random() < 0.5
+                ),
             }
-            common += ["kill", "kill", "cluster unreachable", "lost Kubernetes reply"]
+            common += ["kill", "kill", "cluster unreachable", "lost Kubernetes reply", "watch lags"]
         self._cluster = cluster
         kinds = [*self.kinds, *common]
         kinds = [each for each in kinds if not (self._is_gentle and each in _DESTRUCTIVE)]
@@ -86,9 +101,8 @@ class Troubles:
 
     def begin(self, process: Process, calls: int, *, is_command: bool) -> None:
         """`calls` is about how many the run will make; zero spares it."""
-        self._process, self._is_command, self._calls = process, is_command, 0
-        process.before_cluster_call = self._before
-        self._due = []
+        self._victim = victim = self._victims[process] = _Victim(process, is_command)
+        process.before_cluster_call = self._before_cluster_call
         random = self._random
         for _ in range(random.choice((0, 1, 1, 2, 3)) if calls else 0):
             actions, share = random.choice(self._targets)
@@ -97,24 +111,31 @@ class Troubles:
             for_now = [kind for kind in kinds if random.random() < 0.7] or list(kinds)
             for_next = [kind for kind in kinds if kind not in for_now]
             countdown = random.randint(1, math.ceil(calls * share))
-            self._due.append(_Due(actions, countdown, for_now, for_next))
+            victim.due.append(_Due(actions, countdown, for_now, for_next))
         if calls and random.random() < 0.3 and not self._is_gentle:
             # The worst moment, which chance alone seldom finds: between two batches of a move.
             outage = ["failed launch", "every group loses an instance"]
-            self._due.append(_Due(("Terminate",), 1, outage, []))
+            victim.due.append(_Due(("Terminate",), 1, outage, []))
+
+    def give_turn(self, process: Process) -> None:
+        self._victim = self._victims[process]
 
     def aim(self, kind: str, strike: Callable[[], object], calls: int) -> None:
         """Adds to the run in hand a trouble that only makes sense in that kind of run."""
         self.kinds[kind] = strike
-        self._due.append(_Due(("",), self._random.randint(1, calls), [kind], []))
+        self._victim.due.append(_Due(("",), self._random.randint(1, calls), [kind], []))
 
-    def end(self) -> None:
-        """Faults in calls end with their run. Those in launches and refreshes go on."""
-        self._due = []
+    def end(self, process: Process) -> None:
+        """Faults in calls end with the last run. Those in launches and refreshes go on."""
+        del self._victims[process]
+        if self._victims:
+            return
         self._disarm(but=("failed launch", "failed refresh"))
         if self._cluster:
             self._cluster.interrupt(0)
             self._cluster.replies_to_lose = 0
+            self._cluster.watches.lag(0)
+            self._cluster.watches.hang(0)
 
     def stop(self) -> None:
         self._disarm()
@@ -128,18 +149,25 @@ class Troubles:
                 rule.cancel()
         self._armed = [each for each in self._armed if each[0] in but]
 
+    def _before_cluster_call(self, action: str) -> None:
+        if len(self._victims) > 1 and not action.endswith("GET"):
+            # A write takes a moment to arrive, in which another process can get in first.
+            self._victim.process.linger(self._random.choice(_DELAYS))
+        self._before(action)
+
     def _before(self, action: str) -> None:
-        if self._process.fate is Killed:  # Before botocore can retry.
+        victim = self._victim
+        if victim.process.fate is Killed:  # Before botocore can retry.
             raise Killed
-        self._calls += 1
-        if self._calls > MOST_CALLS:
+        victim.calls += 1
+        if victim.calls > MOST_CALLS:
             raise Endless
-        for due in list(self._due):
+        for due in list(victim.due):
             due.countdown -= action.startswith(due.actions)
             if not due.countdown:
-                self._due.remove(due)
+                victim.due.remove(due)
                 if due.kinds_after:
-                    self._due.append(_Due(("",), 1, due.kinds_after, []))
+                    victim.due.append(_Due(("",), 1, due.kinds_after, []))
                 for kind in due.kinds:
                     self._strike(kind, action)
 
@@ -164,11 +192,25 @@ class Troubles:
     def _stale_reads(self):
         return self._faults.stale_reads(self._random.randint(1, 5), within=STALE_SECONDS)
 
+    def _watched(self) -> tuple[str, ...]:
+        """With no name, a trouble strikes every watch."""
+        resources = self._random.choice(((), ("pods",), ("nodes",), ("poddisruptionbudgets",)))
+        self._history.note(f"    of {', '.join(resources) or 'everything'}")
+        return resources
+
+    def _lag(self) -> None:
+        """Most lags are too short to make a snapshot stale."""
+        watches, seconds = self._cluster.watches, self._random.choice((2, 6, 12, 25))
+        self._history.note(f"    by {seconds} s")
+        watches.lag(seconds, *self._watched())
+        self._sandbox.at(self._random.choice((30, 120)), lambda: watches.lag(0))
+
     def _interrupt(self) -> None:
-        if not self._is_command:
-            self._process.is_interrupted = True
-        elif not self._process.fate:
-            self._process.fate = ControlC
+        process = self._victim.process
+        if not self._victim.is_command:
+            process.is_interrupted = True
+        elif not process.fate:
+            process.fate = ControlC
 
 
 def _fail_anyway(call: Call) -> None:

@@ -23,7 +23,7 @@ from fleetkeel.aws.client.connection import Settings
 from fleetkeel.aws.client.region import Region
 from fleetkeel.aws.client.session import Session
 from fleetkeel.core.clock import Interrupted
-from fleetkeel.kube import cluster, parse
+from fleetkeel.kube import parse
 from fleetkeel.kube.client import Api
 from fleetkeel.provider import configuration
 from fleetkeel.provider.context import Context
@@ -61,6 +61,9 @@ class Process:
         self.fate: type[BaseException] | None = None
         """Raised when the call in hand returns."""
         self.before_cluster_call: Callable[[str], None] = lambda action: None
+        self.on_turn: Callable[[], None] = lambda: None
+        """Is told whenever this process goes on after others may have run."""
+        self._has_threads = self._heard_control_c = False
         self._region = Region(REGION, self, self)
         _clients().serve(self)
 
@@ -71,9 +74,39 @@ class Process:
         if self.is_interrupted:
             raise Interrupted
         self.aws.clock.sleep(seconds)
+        self._take_turn()
+        if self.is_interrupted:
+            raise Interrupted
+
+    def linger(self, seconds: float) -> None:
+        """Spends time within a call. A thread may hold a lock there, so none of its own may run."""
+        if self._has_threads:
+            self.aws.clock.advance(seconds)
+        else:
+            self.aws.clock.sleep(seconds)
+            self._take_turn()
 
     def together(self, jobs) -> None:
-        self.aws.clock.together(jobs)
+        def live(job: Callable[[], None]) -> None:
+            self._take_turn()
+            job()
+
+        had_threads = self._has_threads
+        self._has_threads |= len(jobs) > 1
+        try:
+            self.aws.clock.together([partial(live, job) for job in jobs])
+        finally:
+            self._has_threads = had_threads
+            self._take_turn()
+            if self.fate is Killed:
+                raise Killed
+            if self._heard_control_c and not had_threads:
+                self._heard_control_c = False
+                raise ControlC
+
+    def _take_turn(self) -> None:
+        _clients().process = self
+        self.on_turn()
 
     def provider(self) -> Context:
         context = Context(_PROVIDER_BLOCK, self)
@@ -95,9 +128,16 @@ class Process:
         try:
             return send()
         finally:
-            if fate := self.fate:
-                self.fate = Killed if fate is Killed else None
-                raise fate
+            self._meet_fate()
+
+    def _meet_fate(self) -> None:
+        fate = self.fate
+        self.fate = Killed if fate is Killed else None
+        if fate is ControlC and self._has_threads:
+            # Only the main thread hears it, and that ends the sleeps of the others.
+            self.is_interrupted = self._heard_control_c = True
+        elif fate:
+            raise fate
 
 
 class _Connection(modelled_cluster.Api):
@@ -105,7 +145,7 @@ class _Connection(modelled_cluster.Api):
 
     def __init__(self, process: Process) -> None:
         super().__init__(process.aws.cluster)
-        self._process = process
+        self._process, self.sleep = process, process.linger
 
     def call(self, method, *arguments, **named):
         self._process.before_cluster_call(f"Kubernetes {method}")
@@ -113,7 +153,7 @@ class _Connection(modelled_cluster.Api):
 
 
 @contextmanager
-def seeded(seed: int, clock):
+def seeded(seed: int):
     """botocore's back-off and jitter, and the product's tokens, follow the seed."""
     tokens, state = random.Random(f"tokens {seed}"), random.getstate()
     random.seed(seed)
@@ -121,15 +161,18 @@ def seeded(seed: int, clock):
     try:
         with (
             patch.dict(os.environ, kept | {"AWS_EC2_METADATA_DISABLED": "true"}, clear=True),
-            patch("botocore.endpoint.time", SimpleNamespace(sleep=clock.advance)),
+            patch("botocore.endpoint.time", SimpleNamespace(sleep=_linger)),
             patch("secrets.token_hex", lambda size: tokens.randbytes(size).hex()),
-            patch.object(cluster, "CONCURRENCY", 1),
             patch.multiple(parse, pod=_once_for_each(parse.pod), node=_once_for_each(parse.node)),
             patch.object(Api, "from_kubeconfig", lambda *_, **__: _Connection(_clients().process)),
         ):
             yield
     finally:
         random.setstate(state)
+
+
+def _linger(seconds: float) -> None:
+    _clients().process.linger(seconds)
 
 
 def _once_for_each(read: Callable[[dict], object]) -> Callable[[dict], object]:

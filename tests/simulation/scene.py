@@ -14,15 +14,16 @@ CONFIG = Config("a", desired=4, policy={"min_ready_percent": 100})
 
 
 class Scene:
-    def __init__(self, config=CONFIG, has_cluster=False):
-        self.account = Account(0, has_cluster=has_cluster)
+    def __init__(self, config=CONFIG, has_cluster=False, answers=(), zones=1):
+        self.account = Account(0, has_cluster=has_cluster, answers=answers)
+        self._subnets = ",".join(self.account.subnets[:zones])
         self.history = History(self.account.clock)
         self.checker = Checker(self.account, self.history)
         self.create("a", 4, config)
         self.account.clock.advance(60)
 
-    def create(self, name, size, config=CONFIG):
-        run = Run("apply", config, Plan(action="create"), result="succeeded")
+    def create(self, name, size, config=CONFIG, fleet=""):
+        run = Run("apply", config, Plan(action="create"), fleet=fleet, result="succeeded")
         self.checker.begin(run)
         self.call(
             "CreateAutoScalingGroup",
@@ -31,10 +32,9 @@ class Scene:
             MaxSize=8,
             DesiredCapacity=size,
             LaunchTemplate={"LaunchTemplateId": self.account.template, "Version": "1"},
-            VPCZoneIdentifier=self.account.subnets[0],
+            VPCZoneIdentifier=self._subnets,
         )
-        with suppress(Failed):
-            self.checker.end(run)
+        self.end(run)
 
     def begin_update(self, desired, shown):
         prior, planned = ({"live_capacity": each} for each in shown)
@@ -46,6 +46,18 @@ class Scene:
 
     def resize(self, size, caller="user"):
         self.call("UpdateAutoScalingGroup", caller=caller, DesiredCapacity=size)
+
+    def end_instance(self, instance_id, caller="user", decrement=False):
+        self.account.sandbox.call(
+            "TerminateInstanceInAutoScalingGroup",
+            caller,
+            InstanceId=instance_id,
+            ShouldDecrementDesiredCapacity=decrement,
+        )
+
+    def end(self, *runs):
+        with suppress(Failed):
+            self.checker.end(*runs)
 
     @property
     def objections(self):

@@ -1,13 +1,10 @@
 """The checks on pods and traffic object to a careless drain made in the product's name."""
 
-from contextlib import suppress
-
 import pytest
 
 from devtools.modelled_cluster import Workload
 from devtools.simulation.account import Service
 from devtools.simulation.checks.base import Run
-from devtools.simulation.checks.checker import Failed
 from devtools.simulation.checks.traffic import EXCLUDED
 from devtools.simulation.tenants import STAY
 from fleetkeel.sandbox import LoadBalancerController
@@ -34,7 +31,6 @@ class Drain(Scene):
             self.cluster.patch_node(
                 node.instance_id, {"spec": {"unschedulable": node.group == "a"}}
             )
-        list(self.api.items("/api/v1/nodes"))
 
     def _serve(self, service, groups):
         sandbox, nodes = self.account.sandbox, self.cluster.nodes
@@ -57,12 +53,7 @@ class Drain(Scene):
         self.cluster.patch_node(self.node.instance_id, {"metadata": {"labels": {EXCLUDED: "x"}}})
 
     def terminate(self, caller="user"):
-        self.account.sandbox.call(
-            "TerminateInstanceInAutoScalingGroup",
-            caller,
-            InstanceId=self.node.instance_id,
-            ShouldDecrementDesiredCapacity=False,
-        )
+        self.end_instance(self.node.instance_id, caller)
 
 
 @pytest.mark.parametrize(
@@ -112,9 +103,19 @@ def test_a_cut_that_leaves_the_choice_to_aws_is_caught():
 def test_success_with_a_pod_still_down_is_caught():
     drain = Drain()
     drain.remove([drain.web.slots[0]])
-    with suppress(Failed):
-        drain.checker.end(drain.run)
+    drain.end(drain.run)
     assert "pods" in drain.objections
+
+
+@pytest.mark.parametrize(("seconds", "is_caught"), [(5, False), (20, True)])
+def test_success_with_a_moved_pod_that_has_failed_since_is_caught(seconds, is_caught):
+    drain = Drain()
+    drain.remove([drain.web.slots[0]])
+    drain.clock.advance(15)
+    drain.cluster.fail_probe(drain.web.slots[0])
+    drain.clock.advance(seconds)
+    drain.end(drain.run)
+    assert ("pods" in drain.objections) == is_caught
 
 
 @pytest.mark.parametrize(("registered", "objections"), [(["a", "b"], []), (["a"], ["traffic"])])

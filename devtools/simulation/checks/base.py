@@ -1,13 +1,21 @@
 """What a check is told."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from devtools.driver import Plan
-from devtools.simulation.account import Account, Snapshot, Write
+from devtools.simulation.account import STALE_SECONDS, Account, Snapshot, Write
 from devtools.simulation.configs import Config
 from devtools.simulation.history import History
-from devtools.simulation.troubles import STALE_SECONDS
+
+SIGHT_SECONDS = 15
+"""docs/limits.md: a move may act on what it saw so long ago."""
+
+
+def allowance(replicas: int) -> int:
+    """docs/draining.md: how many replicas of a workload without a budget may be down."""
+    return max(replicas // 4, 1)
 
 
 @dataclass(frozen=True)
@@ -29,9 +37,9 @@ class Departure:
     instance_id: str
     weight: int
     is_ours: bool
-    """Whether a write of ours made it leave."""
+    """Whether it left because of something that we did, however long ago."""
     was_named: bool
-    """Whether that write gave its ID. If not, AWS chose it."""
+    """Whether a request gave its ID. If not, AWS chose it."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +54,12 @@ class Surge:
         return f"{self.number}{'%' * self.is_percent}"
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
-    """A plan, an apply, or a command's shift, rollback, roll or abandon, as its user asked."""
+    """A plan, an apply, or a command's shift, rollback, roll or abandon, as its user asked.
+
+    A command that rolls several groups is one run for each.
+    """
 
     kind: str
     config: Config | None = None
@@ -62,7 +73,10 @@ class Run:
     destination: str | None = None
     rolls: str | None = None
     """The group whose instances it may drain in place."""
+    fleet: str = ""
     replaces_all: bool = False
+    moves_pods_once: bool = False
+    """Whether nothing disturbs it, so that no pod has a reason to move again."""
     surge: Surge | None = None
     sights: dict[str, Sight] = field(default_factory=dict)
     calls: int = 0
@@ -93,13 +107,39 @@ class Run:
         return self.was_tainted and self.plan.action == "replace" and not self.config.is_prefix
 
     @property
+    def undoes(self) -> bool:
+        return self.kind in ("rollback", "abandon")
+
+    @property
     def is_command(self) -> bool:
         return self.kind not in ("plan", "apply")
+
+    def drains(self, name: str) -> bool:
+        """Whether its user was promised that no node of that group ends undrained."""
+        return name in self.empties or (bool(self.empties) and name not in self.applies_to)
 
     def size_just_read(self, name: str) -> int | None:
         """What the call before this one gave as the group's desired capacity, if it did."""
         sight = self.sights.get(name)
         return sight.desired if sight and sight.call_number == self.calls - 1 else None
+
+
+@dataclass
+class Runs:
+    """Who is at work. A *fleet* is groups that take over from one another, one run at a time."""
+
+    under_way: dict[str, Run] = field(default_factory=dict)
+    """By fleet."""
+    acting: Sequence[Run] = ()
+    """Those of the process that makes the call in hand."""
+    fleets: dict[str, str] = field(default_factory=dict)
+    """By group."""
+
+    def fleet_of(self, group: str) -> str:
+        return self.fleets.get(group, "")
+
+    def on(self, group: str) -> Run | None:
+        return self.under_way.get(self.fleet_of(group))
 
 
 @dataclass(frozen=True)
@@ -114,8 +154,11 @@ class Violation:
 class Check:
     name: str
 
-    def __init__(self, account: Account, history: History, violations: list[Violation]) -> None:
-        self.account, self.history, self._violations = account, history, violations
+    def __init__(
+        self, account: Account, history: History, runs: Runs, violations: list[Violation]
+    ) -> None:
+        self.account, self.history, self.runs = account, history, runs
+        self._violations = violations
 
     def fail(self, detail: str) -> None:
         # Not raised: the product would catch it.
@@ -127,6 +170,13 @@ class Check:
         recent = self.account.clock.now() - STALE_SECONDS
         found = (w for w in self.account.resizes if w.name == name and w.call.time >= recent)
         return [each.after.desired - each.before.desired for each in found]
+
+    def fleets_on_the_move(self, but: Run) -> set[str]:
+        """Those that another run is draining, and those with an unfinished move."""
+        runs = self.runs
+        marked = {runs.fleet_of(each.name) for each in self.account.groups() if each.is_moving}
+        others = (each for each in runs.under_way.values() if each is not but)
+        return marked | {each.fleet for each in others if each.empties}
 
     def begin(self, run: Run) -> None:
         pass

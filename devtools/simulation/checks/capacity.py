@@ -6,21 +6,18 @@ from collections import defaultdict
 from dataclasses import replace
 
 from devtools.simulation.account import Snapshot, Write
-from devtools.simulation.checks.base import Check, Run
+from devtools.simulation.checks.base import SIGHT_SECONDS, Check, Run
 from devtools.simulation.configs import Config
 from devtools.simulation.history import short
-
-# A move's lease lasts this long, and it may act on one read until then.
-_MOVE_SIGHT_SECONDS = 45
 
 
 class Cuts(Check):
     """An update cuts only what its configuration asks for, and about what its plan showed.
 
-    Exception: AWS has no conditional write. So a cut also passes if it was right for the size that
+    Limit: AWS has no conditional write. So a cut also passes if it was right for the size that
     AWS reported in the call just before it. A retry has no such excuse, since it could look again.
 
-    Exception: Terraform hides its own ignore_changes by showing the provider the stored number as
+    Limit: Terraform hides its own ignore_changes by showing the provider the stored number as
     configured. So an apply that does not share the size enforces that number, as its plan shows.
     """
 
@@ -77,7 +74,7 @@ class Cuts(Check):
             return
         seen = run.size_just_read(write.name)
         if seen is not None and not self._fault(run, write.name, seen, after):
-            self.history.count("excused: resized since the last read")
+            self.history.count("limit: resized since the last read")
         else:
             self.fail(f"{short(write.name)} was cut from {live} to {after}, {fault}")
 
@@ -134,8 +131,8 @@ class Cuts(Check):
         declared, wanted = self._declared[name], run.config.desired
         is_edit = run.updates and not run.adopts and declared and declared[0] is not None
         if "The group was resized during the apply" in run.summaries:
-            # Exception: a write that got no answer may have landed, and been overwritten since.
-            self.history.count("excused: resized while our write was in doubt")
+            # Limit: a write that got no answer may have landed, and been overwritten since.
+            self.history.count("limit: resized while our write was in doubt")
         elif is_edit and wanted not in (None, declared[0]) and self._peak[name] < wanted:
             self.fail(f"desired_capacity was edited to {wanted}, and {short(name)} never had that")
 
@@ -147,10 +144,10 @@ class Cuts(Check):
 class Handovers(Check):
     """A shift, a rollback or a lineage's destroy takes instances only when the other group serves.
 
-    Exception: an instance can die just after it was seen. So the other group's capacity may also be
+    Limit: an instance can die just after it was seen. So the other group's capacity may also be
     taken from the run's last read of it.
 
-    Exception: a stale read may hide that someone has just grown an empty group.
+    Limit: a stale read may hide that someone has just grown an empty group.
     """
 
     name = "handover"
@@ -189,7 +186,7 @@ class Handovers(Check):
             return  # A size that its weights overshoot costs no instance.
         sight = run.sights.get(name)
         if name in run.destroys and sight and not sight.desired and self.just_resized(name):
-            self.history.count("excused: an empty group grew since the last read")
+            self.history.count("limit: an empty group grew since the last read")
         elif name not in (run.source, *run.destroys):
             self.fail(f"{short(name)} lost capacity, and this {run.kind} was not to empty it")
         elif run.source or before.mark("lineage"):
@@ -229,7 +226,7 @@ class Handovers(Check):
 
     def _serving(self, run: Run, group: Snapshot) -> int:
         sight = run.sights.get(group.name)
-        is_recent = sight and self.account.clock.now() - sight.time <= _MOVE_SIGHT_SECONDS
+        is_recent = sight and self.account.clock.now() - sight.time <= SIGHT_SECONDS
         # AWS keeps an instance whose weight only overshoots the size.
         kept = group.ready if group.ready - group.desired < group.heaviest else group.serving
         return max(kept, sight.serving if is_recent else 0)

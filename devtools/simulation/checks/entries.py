@@ -3,11 +3,19 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from devtools.simulation.account import ATTACHMENT, HOOK, PROCESS, TAG, Key, Snapshot, Write
+from devtools.simulation.account import (
+    ATTACHMENT,
+    HOOK,
+    PROCESS,
+    STALE_SECONDS,
+    TAG,
+    Key,
+    Snapshot,
+    Write,
+)
 from devtools.simulation.checks.base import Check, Run
 from devtools.simulation.configs import DISCOVERY, Config
 from devtools.simulation.history import label, short
-from devtools.simulation.troubles import STALE_SECONDS
 
 _FENCE = {(PROCESS, n) for n in ("AZRebalance", "AlarmNotification", "Launch", "ScheduledActions")}
 
@@ -26,7 +34,7 @@ class _Ledger:
 class Ownership(Check):
     """An entry is somebody else's if they added it while Fleetkeel had no claim on its name.
 
-    Exception: AWS does not record who added an entry. So a move may undo a suspension or an
+    Limit: AWS does not record who added an entry. So a move may undo a suspension or an
     attachment that someone else made after the move had set out to make the very same one.
     """
 
@@ -78,13 +86,13 @@ class Ownership(Check):
 
     def end(self, run: Run) -> None:
         if run.drops_private_state and run.result == "failed":
-            # Exception: Terraform has kept the group, but not our record of its entries.
+            # Limit: Terraform has kept the group, but not our record of its entries.
             for name in set(run.destroys) - set(run.created):
                 self._ledgers[name].ours.clear()
         for name in run.applies_to:
             ledger = self._ledgers[name]
             if run.result == "killed":
-                # Exception: no state was saved, so nothing remembers that these are ours.
+                # Limit: no state was saved, so nothing remembers that these are ours.
                 ledger.ours -= ledger.written_now
             ledger.written_now = set()
             if run.result == "succeeded" and not run.was_held:
@@ -156,7 +164,7 @@ class Inheritance(Check):
 class Hooks(Check):
     """An instance launches with every hook that its group was made with, or was grown with.
 
-    Exception: a hook that somebody deletes is missing until an apply that was planned afterwards.
+    Limit: a hook that somebody deletes is missing until an apply that was planned afterwards.
     """
 
     name = "hooks"

@@ -35,7 +35,7 @@ class Groups(Check):
                 self._protected.add(name)
 
     def accounted_for(self, states: list[dict]) -> None:
-        """Exception: a create that is killed saves no state. The operator deals with that first."""
+        """Limit: a create that is killed saves no state. The operator deals with that first."""
         for group in self.account.groups():
             holders = [s for s in states if s["id"] == group.name and s["arn"] in ("", group.arn)]
             if len(holders) != 1:
@@ -48,7 +48,7 @@ class Repeats(Check):
     Putting an entry or a bound again only restores what is declared, and a group that is being
     emptied is meant to be held down. What is left is sizes, refreshes and terminations.
 
-    Exception: an update has no token. If its reply is lost, and the call just before the next
+    Limit: an update has no token. If its reply is lost, and the call just before the next
     attempt shows the old size, nobody can tell whether it was never done or has been undone.
     For a raise the same goes for any smaller size, and the safe answer is to raise again.
     """
@@ -84,7 +84,7 @@ class Repeats(Check):
         elif write.before.desired == write.after.desired:
             return
         elif seen in self._sizes_before[effect] or self._is_short(run, effect, seen, write):
-            self.history.count("excused: a lost write looked undone")
+            self.history.count("limit: a lost write looked undone")
             return
         self._once(effect)
 
@@ -101,7 +101,7 @@ class Repeats(Check):
 class Convergence(Check):
     """The group has what is declared, and nothing of a create or a move is left on it.
 
-    Exceptions: a killed apply forgets the refresh that it owed, so old instances may remain, and so
+    Limits: a killed apply forgets the refresh that it owed, so old instances may remain, and so
     does a tainted group that could not be destroyed. And a lease that its runner could not delete
     stays, expired, until the next move.
     """

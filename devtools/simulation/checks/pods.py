@@ -1,31 +1,24 @@
-"""Pods keep running while their nodes are taken away."""
+"""Pods keep running while their nodes are taken away, however many moves there are."""
 
 from collections import defaultdict
 
 from devtools.simulation.account import Snapshot
-from devtools.simulation.checks.base import Check, Departure, Run
+from devtools.simulation.checks.base import SIGHT_SECONDS, Check, Departure, Run, allowance
 from devtools.simulation.configs import Config
 from devtools.simulation.tenants import STAY
 
-# A move's lease lasts this long, and it may act on one read until then.
-_SIGHT_SECONDS = 45
 _OWN_MARKS = ("fleetkeel", "cluster-autoscaler.kubernetes.io/scale-down-disabled")
-
-
-def allowance(replicas: int) -> int:
-    """How many replicas of a workload without a budget we may have down."""
-    return max(replicas // 4, 1)
 
 
 class Pods(Check):
     """A pod is *displaced* from when we remove it, ready, until one of its workload becomes ready.
 
-    Exception: an owner can scale a workload down just after it was counted. So the allowance may
-    be that of its size a moment ago.
+    Limit: an owner can scale a workload down just after it was counted. So the allowance may be
+    that of its size a moment ago.
 
-    Exception: a node can join just after the nodes were listed, and take pods as it shuts down.
+    Limit: a node can join just after the last look, and take pods as it shuts down.
 
-    Exception: a cut that stops with pods down leaves its note of them for the next drain.
+    Limit: undoing a move cannot mend an image, so it may succeed with such pods down.
     """
 
     name = "pods"
@@ -34,28 +27,32 @@ class Pods(Check):
         super().__init__(*arguments)
         self._cluster = cluster = self.account.cluster
         self._record = cluster.record
-        self._run: Run | None = None
         self._judged = self._endings_judged = 0
+        self._size_now: dict[str, int] = {}
         self._sizes: dict[str, dict[int, float]] = defaultdict(dict)
         """By workload, when it last had each number of replicas."""
+        self._joined: dict[str, float] = {}
         self._drained: set[str] = set()
-        self._listed: set[str] | None = None
-        self._kept: set[str] = set()
-        """The nodes that a stopped cut may have left its note on."""
+        self._removed_by: dict[Run, list] = defaultdict(list)
+        self._ready_before: dict[Run, dict[str, int]] = {}
+        self._first_pods: dict[Run, set] = {}
         cluster.observers.append(self._changed)
-        cluster.before_call = self._call
+        cluster.before_call = lambda action: self._note_sizes()
 
     def begin(self, run: Run) -> None:
-        self._run, self._listed = run, None
+        self._ready_before[run] = {name: w.ready for name, w in self._cluster.workloads.items()}
+        self._first_pods[run] = set(self._cluster.pods())
 
-    def _call(self, action: str) -> None:
-        if action == "list nodes":
-            self._listed = set(self._cluster.nodes)
-        elif action == "list pods":
-            for name, workload in self._cluster.workloads.items():
-                self._sizes[name][workload.replicas] = self.account.clock.now()
+    def _note_sizes(self) -> None:
+        for name, workload in self._cluster.workloads.items():
+            if (size := self._size_now.get(name, 0)) != workload.replicas:
+                self._sizes[name][size] = self.account.clock.now()
+                self._size_now[name] = workload.replicas
 
     def _changed(self, changed) -> None:
+        self._note_sizes()
+        if not hasattr(changed, "workload"):
+            self._joined.setdefault(changed.instance_id, self.account.clock.now())
         record = self._record
         for pod in record.removed[self._judged :]:
             self._judged += 1
@@ -69,14 +66,26 @@ class Pods(Check):
     def _judge_removal(self, pod) -> None:
         workload, displaced = pod.workload, self._record.displaced[pod.workload.name]
         self.history.removal(pod)
-        if not (self._run and self._run.empties):
-            self.fail(f"{pod} was removed by a run that drains nothing")
-        elif workload.annotations in STAY and pod.phase == "Running":
+        run = self.runs.on(pod.node.group) if pod.node else self.runs.acting[0]
+        if not (run in self.runs.acting and run.empties):
+            self.fail(f"{pod} was removed by a run that does not drain its node")
+            return
+        self._removed_by[run].append(pod)
+        if workload.annotations in STAY and pod.phase == "Running":
             self.fail(f"{pod} asked to stay, and was removed")
         elif not pod.movable and not pod.finished:
             self.fail(f"{pod} belongs to its node, and was removed")
-        if pod not in displaced:
-            return
+        elif run.moves_pods_once:
+            self.history.count("pod of an undisturbed roll of several groups")
+            if pod not in self._first_pods[run]:
+                self.fail(f"{pod} had been moved already, and was moved again")
+        if pod in displaced:
+            self._judge_loss(pod, displaced)
+
+    def _judge_loss(self, pod, displaced: list) -> None:
+        workload = pod.workload
+        if len({self.runs.fleet_of(each.node.group) for each in displaced}) > 1:
+            self.history.count("two moves have pods of one workload down")
         budgets = [each for each in self._cluster.budgets.values() if each.workload is workload]
         for status in (each.status() for each in budgets):
             if status.healthy < status.desired:
@@ -89,44 +98,57 @@ class Pods(Check):
             )
 
     def _size(self, workload) -> int:
-        since = self.account.clock.now() - _SIGHT_SECONDS
-        recent = (size for size, seen in self._sizes[workload.name].items() if seen >= since)
-        return max([workload.replicas, *recent])
+        sizes = self._sizes[workload.name].items()
+        return max([workload.replicas, *(size for size, had in sizes if self._is_recent(had))])
+
+    def _is_recent(self, time: float) -> bool:
+        return self.account.clock.now() - time <= SIGHT_SECONDS
 
     def departure(self, run: Run | None, departure: Departure) -> None:
-        node = self._cluster.nodes.get(departure.instance_id)
-        if not (departure.is_ours and departure.group in run.empties and node):
+        instance_id = departure.instance_id
+        node = self._cluster.nodes.get(instance_id)
+        if not (departure.is_ours and node and run.drains(departure.group)):
             return
-        if self._listed is not None and departure.instance_id not in self._listed:
-            self.history.count("excused: a node joined since the last listing")
+        if self._is_recent(self._joined[instance_id]) and not node.cordoned:
+            self.history.count("limit: a node joined since the last look")
             return
         self.history.count("drained node terminated")
-        self._drained.add(departure.instance_id)
+        self._drained.add(instance_id)
+        ended = "was terminated" if departure.was_named else "was left for AWS to end"
         if left := [pod for pod in node.pods.values() if pod.movable]:
-            self.fail(f"{departure.instance_id} was terminated with {left} on it")
+            self.fail(f"{instance_id} {ended} with {left} on it")
         for name, displaced in self._record.displaced.items():
             if any(pod.node is node for pod in displaced):
-                self.fail(f"{departure.instance_id} was terminated before {name} had recovered")
+                self.fail(f"{instance_id} {ended} before {name} had recovered")
 
     def end(self, run: Run) -> None:
-        self._run = None
-        if run.rolls and run.config and run.result == "failed":
-            self._kept = set(self.account.instances(run.rolls))
         is_idle = run.plan is not None and run.plan.action == "none" and not run.destroys
         if run.result != "succeeded" or not run.empties or is_idle:
             return
-        for name, displaced in self._record.displaced.items():
-            workload = self._cluster.workloads[name]
-            # A rollback has reopened the nodes, and cannot mend an image.
-            left = [pod for pod in displaced if pod.node.group in run.empties]
-            if left and not workload.failure:
+        for name, workload in self._cluster.workloads.items():
+            if workload.failure and run.undoes:
+                continue
+            owing = {self.runs.fleet_of(pod.node.group) for pod in self._record.displaced[name]}
+            if run.fleet in owing:
                 self.fail(f"the {run.kind} succeeded before {name} had recovered")
+            elif failing := self._relapsed(run, workload):
+                self.fail(f"the {run.kind} succeeded, and {failing}, which it moved, fail")
+
+    def _relapsed(self, run: Run, workload) -> list:
+        """The replacements that became ready and have failed since, if they are missed."""
+        if workload.ready >= min(workload.replicas, self._ready_before[run].get(workload.name, 0)):
+            return []
+        moved = {pod.slot for pod in self._removed_by[run] if pod.workload is workload}
+        return [
+            pod
+            for slot, pod in workload.slots.items()
+            if slot in moved and pod not in self._first_pods[run]
+            if pod.phase == "Running" and not pod.ready and not self._is_recent(pod.changed)
+        ]
 
     def settled(self, config: Config, group: Snapshot) -> None:
         for node in self._cluster.nodes.values():
             marks = [*node.labels.items(), *node.annotations.items(), *node.taints]
             ours = [each for each in marks if any(part.startswith(_OWN_MARKS) for part in each)]
-            if node.instance_id in self._kept:
-                ours = [each for each in ours if each[0] != "fleetkeel/draining"]
             if node.group == group.name and (ours or node.cordoned):
                 self.fail(f"{node.instance_id} is left with {ours or 'a cordon'}")

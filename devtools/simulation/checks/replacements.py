@@ -10,9 +10,9 @@ from fleetkeel.core.values import UNKNOWN
 class Replacements(Check):
     """Without a lineage it is a cut like any other. With one, its edits hold as in place.
 
-    Exception: the old group may grow just after it was read, so its size may be that of the read.
+    Limit: the old group may grow just after it was read, so its size may be that of the read.
 
-    Exception: after a taint, or if the plan did not know the list, taking out the last attachment
+    Limit: after a taint, or if the plan did not know the list, taking out the last attachment
     looks like never having listed any.
     """
 

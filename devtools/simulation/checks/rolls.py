@@ -35,9 +35,8 @@ class Rolls(Check):
         if not (group := self.account.group(run.rolls)):
             return
         if not (group.is_moving and group.name in self._rolls):
-            # Exception: --all cannot know of a launch that AWS has yet to list.
             found = self.account.instances(group.name).values()
-            instances = frozenset(each.id for each in found if each.counted and each.listed)
+            instances = frozenset(each.id for each in found if each.counted)
             self._rolls[group.name] = _Roll(group, group.serving, instances)
         if config := run.config:
             roll = self._rolls[group.name]
@@ -128,7 +127,7 @@ class Surges(Check):
         if groups and not is_resumed:
             self._names, self._needed = names, 0
             self._base = sum(max(each.desired, each.started) for each in groups)
-            # Exception: a stale read may hide a cut that has only just been made.
+            # Limit: a stale read may hide a cut that has only just been made.
             self._base -= sum(min(0, by) for name in names for by in self.just_resized(name))
             if run.kind == "shift":
                 self._green_size = self.account.group(run.destination).desired
@@ -178,8 +177,7 @@ class Surges(Check):
         # A rollback grows blue before it fences green, which may still be trying to launch.
         is_giving_up = run.kind == "rollback" and group.name == run.source
         is_stopped = is_giving_up or "Launch" in group.names(PROCESS)
-        unlisted = sum(each.weight for each in instances if each.counted and not each.listed)
-        return ending + (group.started - unlisted * is_giving_up if is_stopped else group.desired)
+        return ending + (group.started if is_stopped else group.desired)
 
     def _note_pods(self) -> None:
         if not (cluster := self.account.cluster):

@@ -25,6 +25,7 @@ class Story:
     length = (2, 4)
     is_roomy = False
     is_gentle = False
+    fleet_count = 1
 
     def __init__(self, random: Random, account: Account, history: History, over_http: bool) -> None:
         self.random, self.account, self.history = random, account, history
@@ -32,10 +33,14 @@ class Story:
         self.operator = Operator(random, account, history, self.outsiders, over_http)
         self.checker = self.operator.checker
         self.editor = configs.Editor(random, account, roomy=self.is_roomy or bool(account.cluster))
-        self.tenants = account.cluster and Tenants(random, account, history)
-        self.resources = [Resource(config) for config in self.first_configs()]
+        self.tenants = account.cluster and Tenants(random, account, history, self.fleet_count)
+        self.resources = self.first_resources()
+
+    def first_resources(self) -> list[Resource]:
+        resources = [Resource(config) for config in self.first_configs()]
         if self.tenants:
-            self.resources[0].config = self._as_first_nodes(self.resources[0].config)
+            resources[0].config = self._as_first_nodes(resources[0].config)
+        return resources
 
     def first_configs(self) -> list[Config]:
         raise NotImplementedError
@@ -78,6 +83,10 @@ class Story:
         if self.tenants:
             self.account.clock.advance(10)
             self.tenants.deploy()
+
+    def is_moving(self, fleet: str) -> bool:
+        moving = (group.name for group in self.account.groups() if group.is_moving)
+        return fleet in map(self.checker.runs.fleet_of, moving)
 
     def check(self) -> None:
         self.checker.after_step([state for each in self.resources for state in each.states])
@@ -143,13 +152,38 @@ class Story:
             self.tenants.calm_down()
 
     def end_moves(self) -> None:
-        """Ends any that no apply will: a command's, or one in a group that is to be replaced."""
-        resource = self.resources[0]
+        self.end_roll_of_replaced(self.resources[0])
+
+    def end_roll_of_replaced(self, resource: Resource) -> None:
+        """No apply will end a move in a group that is to be replaced."""
         replaced = [state["id"] for state, _ in resource.driver.deposed]
         for name in [*replaced, *[resource.name] * resource.driver.tainted]:
             group = self.account.group(name)
             if group and group.mark("shift") == "" and '"destroy"' not in group.mark("journal-1"):
                 self.end_move(partial(self.operator.roll, group.name, abandon=True, calm=True))
+
+    def end_shift(self, blue: str, green: str) -> None:
+        shift = partial(self.operator.shift, blue, green, calm=True)
+
+        def roll_back() -> bool:
+            if shift(rollback=True):
+                return True
+            if self._would_detach_local_pods(green):
+                self.history.event("rollback pauses for a Local Service")
+                return shift(rollback=False)
+            return False
+
+        self.end_move(roll_back if self.random.random() < 0.5 else partial(shift, rollback=False))
+
+    def _would_detach_local_pods(self, green: str) -> bool:
+        """docs/blue-green.md: a rollback pauses for them, and names their target group."""
+        account = self.account
+        return any(
+            service.is_attached
+            and arn in self.operator.said
+            and any(account.runs(each, service.local_to) for each in account.instances(green))
+            for arn, service in account.services.items()
+        )
 
     def end_move(self, attempt: Callable[[], bool]) -> None:
         has_ended = attempt()
@@ -158,20 +192,17 @@ class Story:
             self.history.event("person makes room under the maximum")
             self.outsiders.raise_maxima()
             has_ended = attempt()
-        if not has_ended and "Blue has no healthy target" in self.operator.said:
-            self.tenants.move_ingress_off(self.resources[1].name)
-            has_ended = attempt()
         self.checker.require(has_ended, "convergence", f"the move cannot end: {self.operator.said}")
 
     def converge(self, resource: Resource) -> None:
         operator, require = self.operator, self.checker.require
-        config = configs.without_obstacles(resource.config)
-        config = self._with_room_for_pods(config)
+        config = resource.config = configs.without_obstacles(resource.config)
+        config = self._with_room_for_pods(resource)
         # A policy may rightly refuse a replacement for ever, so a new name is given up.
         name = resource.name.partition("-")[0] + "-" if resource.name else config.name
         resource.config = replace(config, name=name)
         self._apply_calmly(resource)
-        if self._with_room_for_pods(resource.config) != resource.config:
+        if self._with_room_for_pods(resource) != resource.config:
             self._apply_calmly(resource)  # Its roll has brought the first of some smaller nodes.
         self.check()
         group = self.account.group(resource.name)
@@ -181,24 +212,25 @@ class Story:
         action = again.plan.action if again else operator.said
         require(action == "none", "convergence", f"the next plan is not empty: {action}")
 
-    def _with_room_for_pods(self, config: Config) -> Config:
+    def _with_room_for_pods(self, resource: Resource) -> Config:
         """A cut that leaves none is rightly refused."""
+        config = resource.config
         if not config.drains_edits:
             return config
         needed = self.account.capacity_for_pods()
         if config.desired is not None:
             return replace(config, desired=max(config.desired, needed))
-        is_replaced = self.resources[0].driver.deposed
+        is_replaced = resource.driver.deposed
         return replace(config, min_size=max(config.min_size, needed)) if is_replaced else config
 
     def _apply_calmly(self, resource: Resource) -> None:
-        """Exception: a handover decides the successor's size, so two kinds take a second apply.
+        """Limit: a handover decides the successor's size, so two kinds take a second apply.
 
         One that was left unfinished holds its sizes and attachments, as the plan warns. And any
         brings it to its predecessor's size, even if the configuration enforces another.
         """
         operator, config = self.operator, resource.config
-        was_held = any(group.is_moving for group in self.account.groups())
+        was_held = self.is_moving(resource.fleet)
         hands_over = "lineage" in config.policy and (
             resource.driver.tainted or resource.driver.deposed
         )
@@ -207,15 +239,15 @@ class Story:
             # The oldest may be held to the limit of a successor that this apply destroys too.
             operator.plan_and_apply(resource, calm=True)
         if is_excused:
-            self.history.count("excused: two applies after a handover")
+            self.history.count("limit: two applies after a handover")
         for is_last in (False, True)[not is_excused :]:
-            resource.config = self._with_room_for_pods(resource.config)
+            resource.config = self._with_room_for_pods(resource)
             applied = operator.plan_and_apply(resource, calm=True)
             if not is_last and "Maximum is too small" in operator.said:
                 continue  # The handover has kept the raised maximum from being applied.
-            for _ in range(3):  # The stories' timeouts are short.
-                if not applied and (TIMED_OUT in operator.said or "Timed out" in operator.said):
-                    self.history.count("excused: applied again after a timeout")
+            for _ in range(3):
+                # A destroy obeys the short timeout that its group was last applied with.
+                if not applied and resource.driver.deposed and TIMED_OUT in operator.said:
                     applied = operator.plan_and_apply(resource, calm=True)
             self.checker.require(applied, "convergence", f"the last apply failed: {operator.said}")
         self.settle()

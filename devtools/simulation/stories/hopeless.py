@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from devtools.simulation.checks.pods import allowance
+from devtools.simulation.checks.base import allowance
 from devtools.simulation.configs import Config
 from devtools.simulation.defects import CAUSES, STRANDS_PODS, Defect
 from devtools.simulation.stories.base import Story

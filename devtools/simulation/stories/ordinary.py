@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from devtools.simulation.account import ATTACHMENT
+from devtools.simulation.account import ATTACHMENT, STALE_SECONDS
 from devtools.simulation.configs import LARGEST_FLEET, Config
 from devtools.simulation.operator import Resource
 from devtools.simulation.stories.base import Story
-from devtools.simulation.troubles import STALE_SECONDS
 
 
 class OneGroup(Story):
@@ -94,5 +93,4 @@ class BlueAndGreen(Story):
 
     def end_moves(self) -> None:
         if self.pair and any(group.is_moving for group in self.account.groups()):
-            rollback = self.random.random() < 0.5
-            self.end_move(lambda: self.operator.shift(*self.pair, rollback=rollback, calm=True))
+            self.end_shift(*self.pair)
