@@ -6,9 +6,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from devtools import toolchain
-from devtools.demo import overrides, provider, roll, shift, stage, upgrade
+from devtools.demo import overrides, provider, roll, shift, stage, upgrade, zones
 
-STORIES = provider.STORIES | overrides.STORIES | shift.STORIES | roll.STORIES | upgrade.STORIES
+CHAPTERS = (provider, overrides, shift, roll, upgrade, zones)
+STORIES = {title: story for chapter in CHAPTERS for title, story in chapter.STORIES.items()}
 STORIES_AT_ONCE = 3
 
 

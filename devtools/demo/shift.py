@@ -1,4 +1,4 @@
-"""The story of a shift. A real Kubernetes is too large a download for it, so no pods move here."""
+"""The story of a shift. There is no Kubernetes, so no pods move."""
 
 from devtools.demo.stage import BOOT_SECONDS, Stage, fewest_in_service
 from fleetkeel.sandbox import Autoscaler
