@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 PYTEST := $(BIN)/pytest -q
+WORKERS ?= 3
 
 # Set-up writes nothing outside the checkout.
 export UV_CACHE_DIR := $(CURDIR)/.cache/uv
 export PIP_NO_CACHE_DIR := 1
+# Some images set this, and every worker would then compile the tests again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test test-slow conformance test-cluster test-release test-oldest test-newest
-.PHONY: compare dist soak bench lint docs lock
+.PHONY: compare dist soak mutants bench lint docs lock
 
 setup: $(READY)
 
@@ -23,10 +26,10 @@ demo: $(READY)
 	$(BIN)/python -m devtools.demo
 
 test: $(READY)
-	$(PYTEST) -n 3 --dist worksteal -m "not (slow or conformance or cluster or release)"
+	$(PYTEST) -n $(WORKERS) --dist worksteal -m "not (slow or conformance or cluster or release)"
 
 test-slow: $(READY)
-	$(PYTEST) -n 3 --dist worksteal -m "slow and not (conformance or cluster or release)"
+	$(PYTEST) -n $(WORKERS) --dist worksteal -m "slow and not (conformance or cluster or release)"
 
 conformance: $(READY)
 	$(PYTEST) -n 2 --dist loadgroup -m conformance
@@ -48,6 +51,9 @@ dist: $(READY)
 
 soak: $(READY)
 	$(BIN)/python -m devtools.simulation --seeds 10000
+
+mutants: $(READY)
+	$(BIN)/python -m devtools.mutants
 
 bench: $(READY)
 	$(BIN)/python -m devtools.bench

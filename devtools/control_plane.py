@@ -26,6 +26,8 @@ START_SECONDS = 180
 CONTROLLERS = "replicaset,deployment,statefulset,daemonset,job,disruption,nodelifecycle,podgc"
 OPERATOR = "operator"
 """A user with no rights until a test grants some."""
+# Collecting garbage less often trades memory for CPU, which the programs share with the tests.
+_GO = {"GOGC": "400"}
 
 
 class ControlPlane:
@@ -143,7 +145,7 @@ class ControlPlane:
     def _start(self, program: str, flags: dict) -> None:
         command = [toolchain.program(program), *(f"--{k}={v}" for k, v in flags.items())]
         with (self.home / f"{program}.log").open("w") as log:
-            self._processes.append(subprocess.Popen(command, env={}, stdout=log, stderr=log))
+            self._processes.append(subprocess.Popen(command, env=_GO, stdout=log, stderr=log))
 
 
 def _free_port() -> int:

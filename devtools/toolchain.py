@@ -43,7 +43,7 @@ def provider_mirror(name: str = "aws", version: str = AWS_PROVIDER_VERSION) -> P
     """A filesystem mirror that offers hashicorp/NAME to both CLIs."""
     prefix = _prefix(f"terraform-provider-{name}", version)
     mirror = prefix / "mirror"
-    with _lock(prefix.name):
+    with lock(prefix.name):
         for host in ("registry.terraform.io", "registry.opentofu.org"):
             for binary in prefix.glob("plugins/registry.terraform.io/hashicorp/*/*/*/*"):
                 link = mirror / host / Path(*binary.parts[-5:])
@@ -55,19 +55,19 @@ def provider_mirror(name: str = "aws", version: str = AWS_PROVIDER_VERSION) -> P
 
 def _prefix(package: str, version: str, *others: str) -> Path:
     prefix = TOOLS / "-".join([package, version, *others])
-    with _lock(prefix.name):
+    with lock(prefix.name):
         if not (prefix / ".ready").exists():
             asyncio.run(_install([f"{package}=={version}", *others], prefix))
             (prefix / ".ready").touch()
     return prefix
 
 
-def _lock(name: str):
+def lock(name: str):
     """Parallel test workers ask for the same program at once. Closing the file unlocks it."""
     TOOLS.mkdir(exist_ok=True)
-    lock = (TOOLS / f"{name}.lock").open("w")
-    fcntl.flock(lock, fcntl.LOCK_EX)
-    return lock
+    file = (TOOLS / f"{name}.lock").open("w")
+    fcntl.flock(file, fcntl.LOCK_EX)
+    return file
 
 
 async def _install(specs: list[str], prefix: Path) -> None:

@@ -47,7 +47,8 @@ def _install(end: str) -> Path:
     pins = {line.partition("==")[0]: line for line in locked} | (_floors() if is_oldest else {})
     constraints = venv / "constraints.txt"
     constraints.write_text("\n".join(pins.values()))
-    install = [UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", venv]
+    # No bytecode is made ahead: the tests import a small part of moto.
+    install = [UV, "pip", "install", "--quiet", "--python", venv]
     packages = ["--constraint", constraints, "--editable", f"{ROOT}[sandbox]", *TEST_TOOLS]
     subprocess.run([*install, *packages], check=True)
     return venv / "bin" / "python"

@@ -44,11 +44,9 @@ class Workspace:
         self.path.mkdir(parents=True, exist_ok=True)
         self.mirror = home / "mirror"
         launcher.install(self.mirror)
-        entries = "".join(
-            f"  filesystem_mirror {{ path = {json.dumps(str(mirror))} }}\n"
-            for mirror in (self.mirror, *mirrors)
-        )
-        (home / "cli.tfrc").write_text(f"provider_installation {{\n{entries}}}\n")
+        self._mirrors: list[Path] = []
+        for mirror in (self.mirror, *mirrors):
+            self.add_mirror(mirror)
         # Built from nothing, so that no profile, credential or proxy of the user's gets in.
         self.environment = {
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
@@ -63,6 +61,13 @@ class Workspace:
             "AWS_ENDPOINT_URL": _CLOSED_PORT,
             **(environment or {}),
         }
+
+    def add_mirror(self, mirror: Path) -> None:
+        self._mirrors.append(mirror)
+        entries = "".join(
+            f"  filesystem_mirror {{ path = {json.dumps(str(each))} }}\n" for each in self._mirrors
+        )
+        (self.home / "cli.tfrc").write_text(f"provider_installation {{\n{entries}}}\n")
 
     def write(self, text: str, name: str = "main.tf") -> None:
         file = self.path / name

@@ -1,3 +1,4 @@
+import gc
 import signal
 
 import pytest
@@ -26,5 +27,7 @@ def _no_real_account(monkeypatch):
 
 
 def pytest_configure():
+    # AWS's models make a large heap, and at the default each worker spends a tenth on walking it.
+    gc.set_threshold(50_000)
     # A shell starts background jobs deaf to Ctrl-C, and the programs that we test would inherit it.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from devtools import toolchain
+from devtools.conformance import abridged
 from devtools.workspace import Run, Workspace
 from fleetkeel.provider.launcher import SOURCE
 from fleetkeel.sandbox import Sandbox
@@ -111,9 +112,8 @@ class Stack:
         names: Mapping[str, str],
         aws_version: str = toolchain.AWS_PROVIDER_VERSION,
     ) -> None:
-        mirrors = [toolchain.provider_mirror("aws", aws_version)]
         self._aws_version = aws_version
-        self.workspace = Workspace(home, cli, sandbox.environment(), mirrors)
+        self.workspace = abridged.offer(Workspace(home, cli, sandbox.environment()), aws_version)
         self.sandbox = sandbox
         self.names = names
         self._required: set[str] = set()

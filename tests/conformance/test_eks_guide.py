@@ -9,6 +9,7 @@ import re
 import pytest
 
 from devtools import toolchain
+from devtools.conformance import abridged
 from devtools.control_plane import ControlPlane
 from devtools.demo.stage import fewest_in_service
 from devtools.workspace import Workspace
@@ -130,8 +131,7 @@ def fleet(sandbox):
 
 def test_a_new_ami_and_an_upgrade_are_both_drained(cluster, tmp_path):
     sandbox, client = cluster
-    mirrors = [toolchain.provider_mirror()]
-    work = Workspace(tmp_path, toolchain.program("tofu"), sandbox.environment(), mirrors)
+    work = abridged.offer(Workspace(tmp_path, toolchain.program("tofu"), sandbox.environment()))
     work.write(CLUSTER, "eks/main.tf")
     work.write(GROUP, "eks/group/main.tf")
     work.write(configuration())

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from devtools import toolchain
+from devtools.conformance import abridged
 from devtools.workspace import Workspace
 from fleetkeel.sandbox import FastClock, Sandbox
 
@@ -133,7 +133,7 @@ def found(group, severity):
 def test_a_swap_is_flagged_under_hashicorp_and_passes_after_adoption(cli, tmp_path):
     with Sandbox(FastClock(100)) as sandbox:
         sandbox.eks_cluster("prod")
-        workspace = Workspace(tmp_path, cli, sandbox.environment(), [toolchain.provider_mirror()])
+        workspace = abridged.offer(Workspace(tmp_path, cli, sandbox.environment()))
         workspace.write(NODES, "nodes/main.tf")
         workspace.write(ROOT)
         workspace.set_variables(

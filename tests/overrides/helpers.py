@@ -40,8 +40,8 @@ resource "terraform_data" "copy" {
 """
 
 
-def workspace(home, cli, environment=None, mirrors=()):
-    return Workspace(home, cli, environment, [toolchain.provider_mirror("null", "3.3.0"), *mirrors])
+def workspace(home, cli, environment=None):
+    return Workspace(home, cli, environment, [toolchain.provider_mirror("null", "3.3.0")])
 
 
 def terraform_of(work):

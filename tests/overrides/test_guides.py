@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from devtools import toolchain
+from devtools.conformance import abridged
 from devtools.demo import overrides, stage
 from fleetkeel.sandbox import FastClock, Sandbox
 from tests.overrides import fleet
@@ -46,8 +47,7 @@ def sandbox():
 
 @pytest.mark.conformance
 def test_the_eks_guide_holds_from_adoption_to_going_back(tmp_path, sandbox):
-    mirrors = [toolchain.provider_mirror()]
-    work = workspace(tmp_path, toolchain.program("tofu"), sandbox.environment(), mirrors)
+    work = abridged.offer(workspace(tmp_path, toolchain.program("tofu"), sandbox.environment()))
     with_our_module(work, sandbox)
     work.init()
     work.apply()
@@ -77,8 +77,7 @@ def test_the_eks_guide_holds_from_adoption_to_going_back(tmp_path, sandbox):
 
 @pytest.mark.conformance
 def test_the_references_example_takes_effect(tmp_path, sandbox):
-    mirrors = [toolchain.provider_mirror()]
-    work = workspace(tmp_path, toolchain.program("tofu"), sandbox.environment(), mirrors)
+    work = abridged.offer(workspace(tmp_path, toolchain.program("tofu"), sandbox.environment()))
     with_our_module(work, sandbox)
     work.write('module "database" { source = "./database" }', "database.tf")
     work.write(
@@ -132,5 +131,6 @@ def test_a_recipe_for_automation_plans_a_fresh_checkout_with_the_overrides(tmp_p
 
 @pytest.mark.slow
 def test_the_demos_story_holds(tmp_path):
-    with stage.set_up(tmp_path, toolchain.program("tofu")) as ready:
+    """In CI, `make demo` plays it on OpenTofu."""
+    with stage.set_up(tmp_path, toolchain.program("terraform")) as ready:
         overrides.run(ready)

@@ -69,8 +69,14 @@ def test_a_removed_attachment_is_not_inherited_and_other_peoples_are(blue, sandb
     a, b, theirs = map(sandbox.target_group, ("a", "b", "theirs"))
     blue.apply(target_group_arns=[a])
     blue.by_hand("AttachLoadBalancerTargetGroups", TargetGroupARNs=[theirs])
+    old = blue.name
     outcome = replace_by(route, blue, target_group_arns=[b])
-    assert f"It inherits {theirs}. It does not inherit {a}." in outcome.text or route == "-replace"
+    if route == "-replace":
+        # Terraform shows only the warnings of the update that it plans first, and that has none.
+        assert outcome.problems == []
+    else:
+        assert f"It inherits {theirs}. It does not inherit {a}." in outcome.text
+    assert list(sizes(sandbox)) == [blue.name] != [old]
     assert sorted(blue.group["TargetGroupARNs"]) == [b, theirs]
 
 

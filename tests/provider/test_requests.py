@@ -88,7 +88,8 @@ def retaining(fleet, **hook):
 def test_a_group_that_retains_instances_is_emptied_rather_than_forced(fleet):
     retaining(fleet, default_result="CONTINUE", heartbeat_timeout=30)
     assert (fleet.driver.destroy().problems, fleet.group) == ([], None)
-    assert not any(each.get("ForceDelete") for each in sent(fleet, "DeleteAutoScalingGroup"))
+    deletes = sent(fleet, "DeleteAutoScalingGroup")
+    assert {each.get("ForceDelete", False) for each in deletes} == {False}
 
 
 def test_force_delete_is_not_said_to_free_retained_instances(fleet):

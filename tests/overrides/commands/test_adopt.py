@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from devtools import toolchain
+from devtools.conformance import abridged
 from fleetkeel import __version__
 from fleetkeel.core.problems import Refusal
 from fleetkeel.overrides.commands import sync
@@ -206,7 +207,7 @@ def test_a_users_file_with_the_name_of_releases_is_left_alone(work):
 
 @pytest.mark.conformance
 def test_every_route_of_a_provider_is_mirrored(tmp_path):
-    work = workspace(tmp_path, toolchain.program("tofu"), mirrors=[toolchain.provider_mirror()])
+    work = abridged.offer(workspace(tmp_path, toolchain.program("tofu")))
     aliased = (
         "terraform {\nrequired_providers {\naws = { configuration_aliases = [aws.other] }\n}\n}\n"
     )

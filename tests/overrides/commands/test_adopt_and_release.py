@@ -10,6 +10,7 @@ import time
 import pytest
 
 from devtools import toolchain
+from devtools.conformance import abridged
 from fleetkeel.sandbox import Sandbox
 from tests.overrides import fleet
 from tests.overrides.helpers import assert_guard_stops, publish, rule, snapshot, workspace
@@ -77,7 +78,7 @@ def providers(work):
 
 
 def test_a_whole_configuration_is_adopted_edited_and_released(tmp_path, cli, sandbox):
-    work = workspace(tmp_path, cli, sandbox.environment(), [toolchain.provider_mirror()])
+    work = abridged.offer(workspace(tmp_path, cli, sandbox.environment()))
     autoscaling = sandbox.client("autoscaling")
 
     def live(name):
@@ -139,7 +140,7 @@ def test_a_whole_configuration_is_adopted_edited_and_released(tmp_path, cli, san
 
 def test_release_protects_a_fleet_until_forced_even_if_it_is_interrupted(tmp_path, sandbox):
     cli = toolchain.program("tofu")
-    work = workspace(tmp_path, cli, sandbox.environment(), [toolchain.provider_mirror()])
+    work = abridged.offer(workspace(tmp_path, cli, sandbox.environment()))
     unfrozen = fleet.NODE_GROUP.replace("[desired_capacity]", "[]")
     source = publish(tmp_path / "cluster", fleet.FILES | {"modules/node-group/main.tf": unfrozen})
     work.write(f"""

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from devtools import toolchain
+from devtools.conformance import abridged
 from fleetkeel.sandbox import FastClock, Sandbox
 from tests.overrides.helpers import assert_guard_stops, on_one_cli, publish, workspace
 
@@ -91,7 +91,7 @@ def sandbox():
 
 @pytest.fixture
 def work(tmp_path, cli, sandbox):
-    return workspace(tmp_path, cli, sandbox.environment(), [toolchain.provider_mirror()])
+    return abridged.offer(workspace(tmp_path, cli, sandbox.environment()))
 
 
 @on_one_cli

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from devtools import toolchain
+from devtools.conformance import abridged
 from fleetkeel.sandbox import Sandbox
 from tests.conformance.test_guide import FILES, VARIABLES
 from tests.overrides.helpers import on_one_cli, publish, workspace
@@ -130,7 +130,7 @@ LAST = ("DeleteAccessEntry", "DeleteRolePolicy", "RevokeSecurityGroupIngress")
 class Cluster:
     def __init__(self, sandbox, home, cli):
         self.sandbox = sandbox
-        self.work = workspace(home, cli, sandbox.environment(), [toolchain.provider_mirror()])
+        self.work = abridged.offer(workspace(home, cli, sandbox.environment()))
         self.balancers = {name: sandbox.target_group(name) for name in ("web", "api")}
         sandbox.launch_template()
         sandbox.eks_cluster("prod")

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from devtools import toolchain
+from devtools.conformance import abridged
 from fleetkeel.overrides.commands.sync import sync
 from tests.overrides.helpers import (
     GROUP,
@@ -169,6 +170,9 @@ def test_a_saved_plan_keeps_its_overrides_in_a_checkout_that_is_not_synced(datab
     database.run("plan", "-out=saved")
     shutil.rmtree(database.path / ".terraform")
     database.init()
+    changes = json.loads(database.run("show", "-json", "saved").stdout)["resource_changes"]
+    planned = [each["change"]["after"]["input"] for each in changes if each["name"] == "main"]
+    assert planned == ["given"]
     assert_guard_stops(database.run("apply", "saved", check=False))
     # The guard fails the job, but not always before the plan has been applied.
     applied = [each for each in database.resources() if each["name"] == "main"]
@@ -184,7 +188,7 @@ def test_a_line_full_of_comment_marks_takes_linear_time(local):
 
 @pytest.mark.conformance
 def test_tflint_finds_nothing_in_generated_files(tmp_path):
-    work = workspace(tmp_path, toolchain.program("tofu"), mirrors=[toolchain.provider_mirror()])
+    work = abridged.offer(workspace(tmp_path, toolchain.program("tofu")))
     aws = 'required_providers {\naws = { source = "hashicorp/aws", version = ">= 5" }\n}'
     module = f'terraform {{\nrequired_version = ">= 1.5"\n{aws}\n}}\n{GROUP}'
     work.write(f'{module}provider "aws" {{}}\nmodule "m" {{ source = "./m" }}')

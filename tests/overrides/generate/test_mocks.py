@@ -3,6 +3,7 @@
 import pytest
 
 from devtools import toolchain
+from devtools.conformance import abridged
 from fleetkeel.core.problems import Refusal
 from fleetkeel.overrides.commands.adopt import survey
 from fleetkeel.provider import launcher
@@ -32,7 +33,7 @@ NAME = "tests/main.tftest.hcl"
 @pytest.mark.conformance
 def test_a_mocked_test_stays_mocked_and_release_restores_it(tmp_path, cli):
     with Sandbox() as sandbox:
-        work = workspace(tmp_path, cli, sandbox.environment(), [toolchain.provider_mirror()])
+        work = abridged.offer(workspace(tmp_path, cli, sandbox.environment()))
         work.write('provider "aws" {}\n' + GROUP)
         work.write(TEST, NAME)
         work.fleetkeel("adopt")
