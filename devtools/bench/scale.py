@@ -1,6 +1,7 @@
 """What the checks, the start of a batch and one poll cost as a cluster grows. Linux only."""
 
 import argparse
+import itertools
 import multiprocessing
 import statistics
 import time
@@ -12,31 +13,19 @@ from typing import NamedTuple
 from unittest import mock
 
 from devtools.bench import fleet, stub_cluster
-from fleetkeel.core.moves import room
 from fleetkeel.core.moves.options import Request
 from fleetkeel.engine.moves import preflight, shift
 from fleetkeel.engine.moves.events import Started
 from fleetkeel.kube.client import Api
+from fleetkeel.kube.cluster import Cluster
 from fleetkeel.sandbox import Sandbox, SteppedClock
 
-# Nodes in the cluster, and in blue. In the last, a batch has a pod of most workloads.
-SIZES = ((500, 50), (1500, 150), (5000, 500), (5000, 2500))
-POLLS = 3
+# Nodes in the cluster, and in blue. The first two do the same work, in clusters of two sizes.
+SIZES = ((500, 50), (5000, 50), (5000, 500))
+POLLS = 9
+CHURN = {"pods": 50, "nodes": 10}
+"""What others change between two polls."""
 _SPAWN = multiprocessing.get_context("spawn")
-
-
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-    pods: int
-    requests: int
-    writes: int
-
-    def __sub__(self, earlier: "Cost") -> "Cost":
-        return Cost(*(now - then for now, then in zip(self, earlier, strict=True)))
-
-    def __str__(self) -> str:
-        return f"{self.wall:.1f} s ({self.cpu:.1f} s)"
 
 
 class Finished(BaseException):
@@ -44,50 +33,52 @@ class Finished(BaseException):
 
 
 class Meter:
-    """Times a real shift from outside: by its events, its requests and its sleeps."""
+    """Takes the CPU time of a real shift from outside: by its events, its looks and its evictions.
 
-    def __init__(self, clock: SteppedClock) -> None:
-        self._clock, self.now = clock, clock.now
-        self._listed: list[int] = []
-        self._written: list[str] = []
-        self._has_evicted = False
-        self._woke = self._emptying = self.total()
-        self.batch: Cost | None = None
-        self.polls: list[Cost] = []
+    It is also the shift's clock. The time is that of every thread, so a poll includes its watches.
+    """
 
-    def total(self) -> Cost:
-        counts = sum(self._listed), len(self._listed), len(self._written)
-        return Cost(time.perf_counter(), time.process_time(), *counts)
+    def __init__(self, clock: SteppedClock, api: Api) -> None:
+        self._clock, self.now, self._api = clock, clock.now, api
+        self._emptying, self._evictions = 0.0, itertools.count(1)
+        self._looks: list[float] = []
+        """Those since the last eviction."""
+        self.batch: float | None = None
+
+    @property
+    def poll(self) -> float:
+        return statistics.median(end - start for start, end in itertools.pairwise(self._looks))
 
     @contextmanager
-    def counting(self) -> Iterator[None]:
-        call = Api.call
+    def watching(self) -> Iterator[None]:
+        view, evict = Cluster.view, Cluster.evict
 
-        def counted(api, method, path, body=None, *rest):
-            if not self.batch and method == "PATCH" and body["spec"].get("unschedulable"):
-                self.batch = self.total() - self._emptying
-            reply = call(api, method, path, body, *rest)
-            self._listed.append(len(reply.body["items"]) if "/pods?" in path else 0)
-            self._written.extend([] if method == "GET" else [path])
-            self._has_evicted = self._has_evicted or path.endswith("/eviction")
-            return reply
+        def look(cluster):
+            if self.batch is not None:
+                self._looks.append(time.process_time())
+                if len(self._looks) > POLLS:
+                    raise Finished
+                self._api.call("POST", "/churn", CHURN)
+            return view(cluster)
 
-        with mock.patch.object(Api, "call", counted):
+        def note_eviction(cluster, pod):
+            # The first pod goes ahead alone.
+            if next(self._evictions) == 2:
+                self.batch = time.process_time() - self._emptying
+            self._looks.clear()
+            return evict(cluster, pod)
+
+        with mock.patch.multiple(Cluster, view=look, evict=note_eviction):
             yield
 
     def report(self, event: object) -> None:
         if isinstance(event, Started) and event.step == "empty":
-            # As after any real wait, the batch cannot reuse an earlier list of the pods.
-            self._clock.sleep(room.RECENT_SECONDS + 1)
-            self._emptying = self.total()
+            self._emptying = time.process_time()
 
     def sleep(self, seconds: float) -> None:
-        poll = self.total() - self._woke
-        self.polls += [poll] if self._has_evicted and not poll.writes else []
-        if len(self.polls) == POLLS:
-            raise Finished
         self._clock.sleep(seconds)
-        self._woke = self.total()
+        # The watches keep real time.
+        time.sleep(min(seconds, 1))
 
 
 @contextmanager
@@ -106,56 +97,56 @@ def stub_server(sandbox: Sandbox, nodes: int) -> Iterator[Api]:
         server.join()
 
 
-def measure(nodes: int, blue: int) -> list[object]:
+class Figures(NamedTuple):
+    checks: float
+    batch: float
+    poll: float
+    megabytes: float
+
+
+def measure(nodes: int, blue: int) -> Figures:
     """Green is at its size already."""
     clock = SteppedClock()
-    sandbox, meter = Sandbox(clock), Meter(clock)
+    sandbox = Sandbox(clock)
     for name in ("blue", "green"):
         fleet.add_group(sandbox, name, blue, blue)
     clock.sleep(1)
-    aws = fleet.connect(sandbox, meter)
-    with (
-        stub_server(sandbox, nodes) as api,
-        mock.patch.object(Api, "from_kubeconfig", return_value=api),
-        meter.counting(),
-    ):
-        start = meter.total()
-        plan = preflight.make(aws, Request("blue", "green", ""))
-        checks = meter.total() - start
-        with suppress(Finished):
-            shift.perform(aws, plan, meter.report)
-    poll = Cost(*map(statistics.median, zip(*meter.polls, strict=True)))
+    with stub_server(sandbox, nodes) as api:
+        meter = Meter(clock, api)
+        aws = fleet.connect(sandbox, meter)
+        with mock.patch.object(Api, "from_kubeconfig", return_value=api), meter.watching():
+            start = time.process_time()
+            plan = preflight.make(aws, Request("blue", "green", ""))
+            checks = time.process_time() - start
+            with suppress(Finished):
+                shift.perform(aws, plan, meter.report)
     kilobytes = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    return [
-        f"{nodes:,}, {nodes * (stub_cluster.DAEMONS + stub_cluster.MOVABLE_PER_NODE):,}",
-        f"{blue:,}",
-        checks,
-        meter.batch,
-        poll,
-        f"{poll.pods:,} in {poll.requests:,}",
-        f"{kilobytes / 1024:,.0f} MB",
-    ]
+    return Figures(checks, meter.batch, meter.poll, kilobytes / 1024)
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("nodes", nargs="?", type=int, choices=sorted(dict(SIZES)))
     only = parser.parse_args(arguments).nodes
-    print(
-        "Wall-clock time, with our CPU time in brackets. Both it and memory include the sandbox.\n"
-    )
+    print("CPU time and memory, both with the sandbox's.\n")
     fleet.heading(
-        "Nodes, pods",
-        "Nodes in blue",
-        "Checks",
-        "Starting a batch",
-        "One poll",
-        "Pods listed by a poll, in requests",
-        "Peak memory",
+        "Nodes, pods", "Nodes in blue", "Checks", "Starting a batch", "One poll", "Peak memory"
     )
+    polls = []
     for nodes, blue in (each for each in SIZES if only in (None, each[0])):
         with ProcessPoolExecutor(1, _SPAWN) as fresh:
-            fleet.row(*fresh.submit(measure, nodes, blue).result())
+            found = fresh.submit(measure, nodes, blue).result()
+        polls.append(found.poll)
+        fleet.row(
+            f"{nodes:,}, {nodes * (stub_cluster.DAEMONS + stub_cluster.MOVABLE_PER_NODE):,}",
+            f"{blue:,}",
+            f"{found.checks:.1f} s",
+            f"{found.batch:.2f} s",
+            f"{found.poll:.3f} s",
+            f"{found.megabytes:,.0f} MB",
+        )
+    if only is None:
+        print(f"\nIn ten times the cluster, the same poll costs {polls[1] / polls[0]:.2f}x.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """A stub API server for a cluster too large for a real one, in which a drain stands still.
 
-An evicted pod never finishes stopping, and its replacement never becomes ready. A POST to
-/churn changes some other pods, as in any live cluster.
+The first evicted pod, which a move sends ahead, is replaced at once. The others never finish
+stopping, and their replacements never become ready. A POST to /churn changes some other pods and
+nodes, as in any live cluster.
 """
 
 import bisect
@@ -68,9 +69,10 @@ class StubCluster:
         names = [f"ip-10-0-{n // 256}-{n % 256}.ec2.internal" for n in range(len(instances))]
         self._nodes = {n: manifests.node(n, *e) for n, e in zip(names, instances, strict=True)}
         self._node_texts = {name: json.dumps(node) for name, node in self._nodes.items()}
-        self._open = itertools.cycle(names[: len(names) // 2 : -1])
+        staying = names[: len(names) // 2 : -1]
+        self._staying, self._open = set(staying), itertools.cycle(staying)
         self._pods: list[Pod] = []
-        self._version, self._lease = 1, None
+        self._version, self._lease, self._has_evicted = 1, None, False
         self._events: dict[str, list[tuple[int, str]]] = defaultdict(list)
         self._random = random.Random(0)
         apps = [(f"team-{n // APPS_PER_NAMESPACE}", f"app-{n}") for n in range(len(names))]
@@ -138,18 +140,26 @@ class StubCluster:
         return 200, self._node_texts[name]
 
     def _churn(self, pods: int, nodes: int) -> tuple[int, str]:
-        """Replaces ready pods where they are, and reports the status of nodes."""
-        for _ in range(pods):
-            number = self._random.randrange(DAEMONS * len(self._nodes), len(self._pods))
-            if (pod := self._pods[number]).is_ready and not pod.is_stopping:
-                self._announce("pods", "DELETED", pod.text())
-                pod.generation += 1
-                self._announce("pods", "ADDED", pod.text())
+        """Replaces ready pods on the nodes that stay, and reports the status of nodes."""
+        movable = range(DAEMONS * len(self._nodes), len(self._pods))
+        drawn = (self._pods[self._random.choice(movable)] for _ in itertools.count())
+        calm = (pod for pod in drawn if pod.is_ready and pod.node in self._staying)
+        for pod in itertools.islice(calm, pods):
+            self._replace(pod, pod.node)
         for name in list(self._nodes)[-nodes:]:
             self._patch(name, {})
         return 200, '{"kind":"Status"}'
 
+    def _replace(self, pod: Pod, node: str) -> None:
+        self._announce("pods", "DELETED", pod.text())
+        pod.generation, pod.node = pod.generation + 1, node
+        self._announce("pods", "ADDED", pod.text())
+
     def _evict(self, pod: Pod) -> tuple[int, str]:
+        if not self._has_evicted:
+            self._has_evicted = True
+            self._replace(pod, next(self._open))
+            return 201, '{"kind":"Status"}'
         if self._down[pod.namespace, pod.app] >= MAY_BE_DOWN:
             return 429, '{"details":{"causes":[{"reason":"DisruptionBudget"}]}}'
         self._down[pod.namespace, pod.app] += 1
