@@ -58,13 +58,13 @@ def test_other_subnets_of_the_same_vpc_are_the_same_cluster(blue, sandbox):
     assert sizes(sandbox) == {blue.name: 20}
 
 
-def test_a_role_that_may_not_read_subnets_is_told_so_and_works_as_before(blue, sandbox):
+def test_a_role_that_may_not_read_subnets_is_refused_in_the_plan(blue, sandbox):
     first, second, _ = sandbox.subnets()
     blue.apply(vpc_zone_identifier=[first])
     blue.faults.deny("DescribeSubnets")
-    outcome = replace(blue, name_prefix="green-", vpc_zone_identifier=[second])
-    assert "Allow ec2:DescribeSubnets" in outcome.text
-    assert sizes(sandbox) == {blue.name: 20}
+    plan = blue.plan(name_prefix="green-", vpc_zone_identifier=[second])
+    assert (plan.failed, plan.summaries) == (True, ["Access denied"])
+    assert "ec2:DescribeSubnets" in plan.text
 
 
 def test_a_vpc_that_the_same_apply_creates_is_found_out_in_time(blue, sandbox):

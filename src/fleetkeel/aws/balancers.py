@@ -44,13 +44,6 @@ def existing(attachments: Mapping[str, str], health: Mapping[str, object]) -> di
     return {k: kind for k, kind in attachments.items() if k in health or kind == "vpc-lattice"}
 
 
-def instance_target_groups(
-    aws: Region, group: Group | None = None, beat: Beat = lambda: None
-) -> list[str]:
-    """The ARNs of those in which the group's instances could be registered: those in its VPC."""
-    return _instance_target_groups(aws, _vpc(aws, group, beat) if group else None, beat)
-
-
 def external_target_groups(
     aws: Region, group: Group, beat: Beat = lambda: None, *, max_age: float
 ) -> dict[str, frozenset[str]]:

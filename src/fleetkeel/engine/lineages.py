@@ -1,14 +1,10 @@
 """Finds the members of a lineage that are in one cluster, and what a new one inherits."""
 
-from collections.abc import Set
-
 from fleetkeel.aws import balancers, subnets
-from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.declaration import Declaration
 from fleetkeel.core.model.group import Group, capacity
-from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import lineage, placement, readiness
 from fleetkeel.core.rules.lineage import Inheritance
 from fleetkeel.core.rules.placement import Placement
@@ -20,7 +16,6 @@ class Lineage:
     def __init__(self, aws: Region, name: str, here: Placement) -> None:
         self._aws, self.name, self._here = aws, name, here
         self._vpcs: dict[frozenset[str], str | None] = {}
-        self.warnings: list[Problem] = []
         self.elsewhere: dict[str, str] = {}
         """The groups that only share its name, and what sets each apart."""
 
@@ -40,22 +35,13 @@ class Lineage:
     def difference(self, there: Placement) -> str | None:
         if (what := self._here.difference(there)) or not self._here.may_be_in_another_vpc(there):
             return what
-        ours, theirs = (self._vpc(each.subnets or frozenset()) for each in (self._here, there))
+        ours, theirs = (self._vpc(frozenset(each.subnets or ())) for each in (self._here, there))
         return "VPC" if ours and theirs and ours != theirs else None
 
-    def _vpc(self, ids: Set[str]) -> str | None:
-        if (key := frozenset(ids)) not in self._vpcs and not self.warnings:
-            try:
-                self._vpcs[key] = subnets.vpc(self._aws, ids)
-            except errors.AWS_ERRORS as error:
-                if not errors.is_denied(error):
-                    raise
-                detail = (
-                    f'A member of lineage "{self.name}" has other subnets, and is taken to be in '
-                    "the same VPC. Allow ec2:DescribeSubnets, so that this can be checked."
-                )
-                self.warnings.append(warning("The VPC was not checked", detail))
-        return self._vpcs.get(key)
+    def _vpc(self, ids: frozenset[str]) -> str | None:
+        if ids not in self._vpcs:
+            self._vpcs[ids] = subnets.vpc(self._aws, ids)
+        return self._vpcs[ids]
 
 
 def inheritance(aws: Region, wanted: Declaration) -> Inheritance:

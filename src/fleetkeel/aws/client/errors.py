@@ -58,10 +58,6 @@ def faults_parameter(error: Exception, name: str) -> bool:
     return was_turned_away(error) and name.lower() in message(error).lower()
 
 
-def is_denied(error: Exception) -> bool:
-    return code(error) in _DENIED
-
-
 def is_gone(error: Exception) -> bool:
     return is_invalid(error, "not found")
 
@@ -142,7 +138,7 @@ def explain(error: BotoCoreError | ClientError) -> Problem:
 def _explain_reply(error: ClientError) -> Problem:
     action = dict(error.response).get("IamAction", error.operation_name)
     said = f"{code(error)}: {message(error).rstrip('.')}."
-    if is_denied(error):
+    if code(error) in _DENIED:
         return Problem(
             "Access denied",
             f"These credentials may not call {action}. {said} Allow that action; docs/iam.md "

@@ -64,7 +64,7 @@ def retire(
     adds_up = not (is_replaced or group.is_starting)
     search = Search(aws, members, adds_up, applied) if members else None
     _Handover(running, group, search, drain, own_refresh).perform()
-    return [*running.memory.warnings, *(members.warnings if members else ())]
+    return running.memory.warnings
 
 
 class _Handover:

@@ -51,7 +51,6 @@ def of_destroy(
         heir = _successor(group, members, problems)
         drain = drain or (membership.drain_for_predecessors(heir) if heir else None)
         problems += _handover(aws, last, group, heir, drain) if heir else ()
-        problems += members.warnings
     elif drain and not is_replaced:
         problems.append(warning("The group will be drained", forecast.draining(group, drain)))
     if drain:

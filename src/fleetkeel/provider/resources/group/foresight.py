@@ -36,7 +36,7 @@ def of_create(context: Context, wanted: Declaration, region: str) -> list[Proble
         problems += forecast.new_member(wanted, old)
     elif here.elsewhere:
         problems.append(forecast.namesakes(name, here.elsewhere))
-    return [*problems, *here.warnings]
+    return problems
 
 
 def orphans(context: Context, wanted: Declaration, region: Value) -> list[Problem]:
