@@ -3,7 +3,7 @@
 It shares no rule with the code under test, so that it can judge that code.
 """
 
-from devtools.modelled_cluster.api import FULL_ROLE, RELEASED_ROLE, Api
+from devtools.modelled_cluster.api import FULL_ROLE, Api
 from devtools.modelled_cluster.budgets import Budget
 from devtools.modelled_cluster.cluster import ModelledCluster
 from devtools.modelled_cluster.nodes import NodeSpec, Taint
@@ -11,7 +11,6 @@ from devtools.modelled_cluster.workloads import Workload
 
 __all__ = [
     "FULL_ROLE",
-    "RELEASED_ROLE",
     "Api",
     "Budget",
     "ModelledCluster",

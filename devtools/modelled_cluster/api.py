@@ -17,7 +17,6 @@ _OPEN_TO_ALL = (_REVIEW, "get discovery")
 FULL_ROLE = frozenset(
     {*handlers.ACTIONS, *(f"watch {each}" for each in RESOURCES), "create leases"}
 ).difference(_OPEN_TO_ALL)
-RELEASED_ROLE = FULL_ROLE - {"delete pods"}
 
 _DISCOVERY = re.compile(r"/apis|/api/(v1)|/apis/([^/]+/[^/]+)")
 _PATH = re.compile(
@@ -36,8 +35,6 @@ class Api:
         self.name = cluster.name
         self.clocks = SimpleNamespace(local=cluster.now, server=cluster.now)
         self.sleep = cluster.clock.sleep
-        self.heartbeat = lambda: None
-        self.now = 0.0
         self._cluster = cluster
         self._pages = {}
 
@@ -62,7 +59,6 @@ class Api:
             raise self._refusal(Reply(failure.code, failure.body)) from None
 
     def call(self, method, path, body=None, accept=()):
-        self.heartbeat()
         cluster = self._cluster
         action, request = _parse(method, path, body)
         self._arrive(action)
@@ -76,7 +72,6 @@ class Api:
             if cluster.replies_to_lose:
                 cluster.replies_to_lose -= 1
                 raise self._unreachable("connection reset")
-        self.now = float(int(cluster.now()))
         if reply.status < 300 or reply.status in accept:
             return reply
         raise self._refusal(reply)

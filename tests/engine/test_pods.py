@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from devtools.modelled_cluster import RELEASED_ROLE, NodeSpec, Taint, Workload
+from devtools.modelled_cluster import NodeSpec, Taint, Workload
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.core.problems import Refusal
@@ -95,8 +95,9 @@ def test_green_grows_no_further_than_its_maximum(world):
     assert (web.ready, world.record.removed) == (24, [])
 
 
-def test_what_only_the_scheduler_knows_reopens_blue_and_pauses_with_its_reason(world):
-    world.cluster.role = RELEASED_ROLE
+def test_what_only_the_scheduler_knows_reopens_blue_and_pauses_with_its_reason(world, monkeypatch):
+    # Volumes whose zones we cannot see stand for any constraint that we do not check.
+    monkeypatch.setattr("fleetkeel.kube.parse.volume", lambda item: None)
     world.pair().call(
         "UpdateAutoScalingGroup", "green", VPCZoneIdentifier=world.sandbox.subnets()[0]
     )
@@ -106,7 +107,6 @@ def test_what_only_the_scheduler_knows_reopens_blue_and_pauses_with_its_reason(w
     world.settle()
     assert is_whole(world, db)
     assert (world.record.fewest_ready["db"], world.in_service["blue"]) == (3, 4)
-    assert "list persistentvolumes" in world.warnings["A check was skipped"]
 
 
 def test_nodes_that_run_nothing_cost_one_pod_which_is_brought_back(world):
@@ -137,7 +137,6 @@ def test_what_was_unready_has_finished_or_is_scaled_down_holds_nothing_up(world)
     world.pair().cluster.add(Workload("sick", 2, failure="CrashLoopBackOff"), settle=False)
     world.cluster.add(Workload("job", 2, kind="Job", run_seconds=60), settle=False)
     world.app("web", 12, start_seconds=10)
-    world.cluster.role = RELEASED_ROLE
 
     def scale_down(method, path):
         if "/web" in path:
@@ -257,17 +256,26 @@ def test_a_workload_that_has_moved_whole_and_then_fails_is_no_success(new_world)
 
 
 @pytest.mark.parametrize("replicas", [1, 2])
-def test_without_reading_its_owner_a_workloads_last_pod_is_not_taken_as_scaled_down(
-    world, replicas
-):
+def test_a_workloads_last_pod_is_not_taken_as_scaled_down(world, replicas):
     web = world.pair(4).app("web", replicas)
     world.app("other", 8)
-    world.cluster.role = set(RELEASED_ROLE)
     reconcile = world.cluster.controllers.reconcile
     world.cluster.controllers.reconcile = lambda each: None if each is web else reconcile(each)
     with pytest.raises(Paused, match="has not created the missing"):
         world.shift(batch=Amount(1), patience_seconds=120)
     assert web.ready == replicas - 1
+
+
+@pytest.mark.parametrize(("replicas", "batch"), [(8, 1), (12, 2), (24, 4)])
+def test_pods_that_are_not_recreated_cost_no_more_in_each_run(world, replicas, batch):
+    web = world.pair(4).app("web", replicas)
+    world.app("other", 8)
+    reconcile = world.cluster.controllers.reconcile
+    world.cluster.controllers.reconcile = lambda each: None if each is web else reconcile(each)
+    for _ in range(3):
+        with pytest.raises(Paused, match="has not created the missing"):
+            world.shift(batch=Amount(batch), patience_seconds=120)
+        assert web.ready >= replicas - replicas // 4
 
 
 def test_pods_that_were_pending_beforehand_do_not_grow_the_group(world):
@@ -287,7 +295,6 @@ def test_a_pod_that_is_slow_to_stop_elsewhere_does_not_hide_a_scale_down(world):
     world.cluster.scale("web", 15)
     web.stop_seconds = 1
     world.clock.sleep(60)
-    world.cluster.role = set(RELEASED_ROLE)
     world.when(lambda _: len(world.record.removed) > 1, lambda: world.cluster.scale("web", 8))
     world.shift()
     assert web.ready == 8
@@ -310,20 +317,6 @@ def test_a_successors_start_up_taint_does_not_make_the_checks_refuse(world):
     with pytest.raises(Paused, match="csi/agent-not-ready"):
         world.shift()
     assert (world.record.removed, is_whole(world, web)) == ([], True)
-
-
-@pytest.mark.parametrize("batch", [1, 2, 4])
-@pytest.mark.parametrize("replicas", [8, 12, 24])
-def test_without_reading_its_owner_lost_pods_cost_one_more_in_each_run(world, replicas, batch):
-    web = world.pair(4).app("web", replicas)
-    world.app("other", 8)
-    world.cluster.role = set(RELEASED_ROLE)
-    reconcile = world.cluster.controllers.reconcile
-    world.cluster.controllers.reconcile = lambda each: None if each is web else reconcile(each)
-    for run in (1, 2, 3):
-        with pytest.raises(Paused, match="has not created the missing"):
-            world.shift(batch=Amount(batch), patience_seconds=120)
-        assert web.ready >= replicas - replicas // 4 - run
 
 
 @pytest.mark.parametrize("rollback", [False, True])

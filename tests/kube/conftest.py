@@ -7,19 +7,6 @@ from tests.kube.eks_authenticator import EksAuthenticator
 from tests.kube.scene import Scene
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
-ACCOUNTS = "/api/v1/namespaces/default/serviceaccounts"
-# As the first release documented it. People still have it, so it is never edited.
-RELEASED_ROLE = """
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: fleetkeel
-rules:
-  - { apiGroups: [""], resources: [nodes], verbs: [list, patch] }
-  - { apiGroups: [""], resources: [pods], verbs: [list] } # --force-after also needs delete
-  - { apiGroups: [""], resources: [pods/eviction], verbs: [create] }
-  - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
-"""
 
 
 def grant(client, role, subject):
@@ -37,13 +24,7 @@ def plane(tmp_path_factory):
         EksAuthenticator("prod", OPERATOR) as webhook,
         ControlPlane(tmp_path_factory.mktemp("kubernetes"), webhook.url) as running,
     ):
-        client, account = running.client, {"name": "released", "namespace": "default"}
-        grant(client, manifest(), {"kind": "User", "name": OPERATOR})
-        grant(client, RELEASED_ROLE, {"kind": "ServiceAccount", **account})
-        client.call("POST", ACCOUNTS, {"metadata": account})
-        request = {"spec": {"expirationSeconds": 86400}}
-        issued = client.call("POST", f"{ACCOUNTS}/released/token", request)
-        running.tokens["released"] = issued["status"]["token"]
+        grant(running.client, manifest(), {"kind": "User", "name": OPERATOR})
         yield running
 
 

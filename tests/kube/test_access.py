@@ -104,7 +104,7 @@ def test_an_exec_plugin_is_run_again_when_its_token_has_expired(plane, tmp_path,
     monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig("plugged", user)))
     cluster = Cluster(Api.from_kubeconfig("plugged"))
     assert runs.read_text() == "x"
-    assert cluster.pods() == []
+    assert cluster.nodes() == {}
     assert runs.read_text() == "xx"
 
 

@@ -100,13 +100,7 @@ def test_an_image_that_breaks_part_way_is_not_worn_down_by_resuming(scene):
     assert_whole(scene, "blue", web=12)
 
 
-@pytest.mark.parametrize(("user", "fewest"), [("operator", 11), ("released", 7)])
-def test_a_quota_that_refuses_the_replacements_pauses_it(scene, monkeypatch, user, fewest):
-    """The released role cannot read owners, so it takes lost pods for a scale-down.
-
-    That costs a quarter and one more in the first run, and one in each run after it.
-    """
-    monkeypatch.setenv("KUBECONFIG", str(scene.plane.kubeconfig(user)))
+def test_a_quota_that_refuses_the_replacements_pauses_it(scene):
     scene.pair().app("web", 12, kind="Deployment")
     quotas, none = f"{CORE}/resourcequotas", {"hard": {"pods": "0"}}
     scene.client.call("POST", quotas, {"metadata": {"name": "pods"}, "spec": none})
@@ -116,7 +110,7 @@ def test_a_quota_that_refuses_the_replacements_pauses_it(scene, monkeypatch, use
     )
     for _ in range(2):
         scene.pause("default/web has.*has not created the missing ones")
-    assert scene.observer.fewest_ready["web"] >= fewest
+    assert scene.observer.fewest_ready["web"] >= 11
     assert scene.in_service["blue"] == 4
     scene.client.call("DELETE", quotas)
     # The controller has backed off for minutes by now, unless its ReplicaSet changes.
@@ -189,12 +183,11 @@ def test_demand_that_keeps_rising_goes_to_green_and_the_shift_ends(scene):
     assert scene.observer.ended_with_node == []
 
 
-def test_the_released_role_and_command_lines_still_work(scene, monkeypatch):
-    monkeypatch.setenv("KUBECONFIG", str(scene.plane.kubeconfig("released")))
+def test_the_released_command_lines_still_work(scene):
     scene.pair(2).app("web", 4, unavailable=2, kind="Deployment")
-    before, blue = scene.states(), scene.ids("blue")
+    before = scene.states()
     flags = (
-        "--cluster released --step 100% --batch 2 --pause-after 10m --min-ready-percent 100 "
+        "--cluster operator --step 100% --batch 2 --pause-after 10m --min-ready-percent 100 "
         "--evict-unmanaged --delete-emptydir-data --region us-east-1 --yes --json"
     )
     for line, host in (("shift blue green", "green"), ("shift blue --rollback", "blue")):
@@ -206,4 +199,4 @@ def test_the_released_role_and_command_lines_still_work(scene, monkeypatch):
         )
         assert_whole(scene, host, web=4)
     assert scene.observer.fewest_ready["web"] >= 2
-    assert (scene.states(), node_events(scene, blue[0])) == (before, set())
+    assert scene.states() == before

@@ -32,7 +32,7 @@ TOKEN_REUSE_SECONDS = 70
 
 
 class Api:
-    """Safe to share between threads, provided that `heartbeat` is."""
+    """Safe to share between threads."""
 
     concurrency = 16
     """The most calls to make side by side."""
@@ -43,10 +43,6 @@ class Api:
     ) -> None:
         self.name = name
         self.clocks = Clocks(now)
-        self.heartbeat: Callable[[], None] = lambda: None
-        """Called before each request, since a pass over every node can take minutes."""
-        self.now = 0.0
-        """The server's time at its last reply."""
         self._transport = Transport(server)
         self._credentials = credentials
 
@@ -93,7 +89,6 @@ class Api:
         self, method: str, path: str, body: Json | None = None, accept: tuple[int, ...] = ()
     ) -> Reply:
         """Raises a Refusal unless the status is a success or is in `accept`."""
-        self.heartbeat()
         response = self._request(method, path, body)
         reply = Reply(response.status, _object(response.data))
         if reply.status in accept or (reply.status < 300 and "kind" in reply.body):
@@ -146,8 +141,7 @@ class Api:
                 response.drain_conn()
                 response = self._send(method, path, body, renewed, stream_seconds, retries=1)
         if date := parsedate_tz(response.headers.get("Date")):
-            self.now = float(mktime_tz(date))
-            self.clocks.note_date(self.now)
+            self.clocks.note_date(mktime_tz(date))
         return response
 
     def _send(

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import copy
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypeVar
 
 from fleetkeel.core.model.cluster import (
-    Affinity,
-    Budgets,
     ClusterView,
     Denial,
     Json,
@@ -34,15 +30,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CONCURRENCY = 16
-_VALUES_PER_SELECTOR = 50
 _GONE_OR_CHANGED = (404, 409)
 CLAIMS = "fleetkeel/claims"
 _LEASE_VERSION = "coordination.k8s.io/v1"
 _LEASE = f"{in_namespace(role.LEASE_NAMESPACE, _LEASE_VERSION)}/leases/{role.LEASE_NAME}"
-
-
-class Forbidden(Exception):
-    """The role lacks a permission that we can do without. The argument names it."""
 
 
 class Cluster:
@@ -84,56 +75,6 @@ class Cluster:
         nodes = map(parse.node, self.api.items("/api/v1/nodes"))
         return {node.instance_id or node.name: node for node in nodes}
 
-    def pods(self, node: str | None = None) -> list[Pod]:
-        query = {"fieldSelector": f"spec.nodeName={node}"} if node else {}
-        return self._pods("/api/v1/pods", **query)
-
-    def pods_of(self, workloads: Collection[Workload]) -> dict[Workload, list[Pod]]:
-        """Workloads of one namespace that are named by the same label share a call."""
-        values: dict[tuple[str, str], list[str]] = defaultdict(list)
-        whole = {each.namespace for each in workloads if not each.selector}
-        for namespace, selector in sorted({(w.namespace, w.selector) for w in workloads}):
-            key, _, value = selector.partition("=")
-            values[namespace, key] += [] if namespace in whole else [value]
-        queries: list[tuple[str, dict[str, str]]] = [(namespace, {}) for namespace in sorted(whole)]
-        for (namespace, key), named in values.items():
-            for start in range(0, len(named), _VALUES_PER_SELECTOR):
-                some = ",".join(named[start : start + _VALUES_PER_SELECTOR])
-                queries.append((namespace, {"labelSelector": f"{key} in ({some})"}))
-        found: dict[Workload, dict[str, Pod]] = {workload: {} for workload in workloads}
-        for pods in self.each(lambda q: self._pods(f"{in_namespace(q[0])}/pods", **q[1]), queries):
-            for pod in (each for each in pods if each.workload in found):
-                found[pod.workload][pod.uid] = pod
-        return {workload: list(pods.values()) for workload, pods in found.items()}
-
-    def _pods(self, path: str, **query: str) -> list[Pod]:
-        items = self.api.items(path, **query)
-        return [parse.pod(item) for item in items if not parse.is_finished(item)]
-
-    def budgets(self) -> Budgets:
-        return Budgets(map(parse.budget, self.api.items("/apis/policy/v1/poddisruptionbudgets")))
-
-    def with_volumes(self, pods: Iterable[Pod]) -> list[Pod]:
-        """The same pods, each also bound by where its volumes are."""
-        try:
-            volumes = [item["spec"] for item in self.api.items("/api/v1/persistentvolumes")]
-        except Refusal as refusal:
-            if refusal.problems[0].summary != "Kubernetes access denied":
-                raise
-            raise Forbidden("list persistentvolumes") from refusal
-        bound: dict[tuple[str, str], Affinity] = {
-            (claim["namespace"], claim["name"]): parse.affinity(required)
-            for each in volumes
-            if (claim := each.get("claimRef"))
-            and (required := each.get("nodeAffinity", {}).get("required"))
-        }
-
-        def located(pod: Pod) -> Pod:
-            more = filter(None, (bound.get((pod.namespace, claim)) for claim in pod.claims))
-            return replace(pod, affinities=(*pod.affinities, *more))
-
-        return [located(pod) if pod.claims else pod for pod in pods]
-
     def replicas(self, workload: Workload) -> int | None:
         """How many its owner wants: 0 if that is gone, and None for a kind that does not say."""
         return self._owners.replicas(self._call, workload)
@@ -168,8 +109,8 @@ class Cluster:
         )
         raise Refusal(Problem("Kubernetes refused the request", detail))
 
-    def announce(self, node: Node, reason: str, message: str) -> bool:
-        """Records an Event on the node. Returns whether the role allows that."""
+    def announce(self, node: Node, reason: str, message: str) -> None:
+        """Records an Event on the node, unless a quota or an admission policy refuses it."""
         now = datetime.fromtimestamp(self.api.clocks.server(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         event = {
             "metadata": {"generateName": f"{node.name[:200]}."},
@@ -184,7 +125,7 @@ class Cluster:
             "lastTimestamp": now,
         }
         path = f"{in_namespace(role.EVENT_NAMESPACE)}/events"
-        return self._call("POST", path, event, (400, 403, 409, 422, 429)).status != 403
+        self._call("POST", path, event, (400, 403, 409, 422, 429))
 
     def missing_permissions(self, *, deleting: bool) -> list[str]:
         needed = role.permissions(deleting=deleting)

@@ -38,7 +38,7 @@ class Mirror:
                     if self._copy in (copy, None):
                         self._copy = copy = None  # A large cluster would not fit twice.
                         self._copy = copy = _Copy(self._api, self._owners, call)
-                        return copy.take_first_view()
+                        return copy.view()
                 finally:
                     self._starting.release()
             beat()
@@ -77,10 +77,6 @@ class _Copy:
         for feed in self._feeds:
             if error := feed.error:
                 raise error
-        return self.take_first_view()
-
-    def take_first_view(self) -> ClusterView:
-        """It needs no watch, so a role that may only list gets this far."""
         with self._lock:
             current_at = min(feed.current_at for feed in self._feeds)
             parts = self._nodes.view(), self._pods.view(), self._budgets.view()

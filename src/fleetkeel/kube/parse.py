@@ -30,7 +30,6 @@ H = TypeVar("H", bound=Hashable)
 
 _CRITICAL = ("system-cluster-critical", "system-node-critical")
 _ASKS_TO_STAY = (("karpenter.sh/do-not-disrupt", "true"), (SAFE_TO_EVICT, "false"))
-_NAMING_LABELS = ("app.kubernetes.io/name", "app", "k8s-app", "batch.kubernetes.io/job-name")
 _SCALES = {
     **{suffix: Decimal(1000) ** n for n, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
     **{f"{suffix}i": Decimal(1024) ** n for n, suffix in enumerate("KMGTPE", 1)},

@@ -110,17 +110,12 @@ class NodePatch:
         return NodePatch(self.node, annotations, {**self.labels, **other.labels}, cordon)
 
 
-REPLICATED_KINDS = ("Deployment", "ReplicaSet", "StatefulSet")
-
-
 class Workload(NamedTuple):
     """What recreates a pod. A pod with no controller is its own, of kind Pod."""
 
     namespace: str
     kind: str
     name: str
-    selector: str = ""
-    """KEY=VALUE of a label that all of its pods have, if one is known."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}"
@@ -178,16 +173,12 @@ class Pod:
 
 @dataclass(frozen=True)
 class Pods:
-    """Every unfinished pod. Between two full lists, only the parts that matter are read again."""
+    """Every unfinished pod."""
 
     by_node: Mapping[str, Sequence[Pod]]
     by_workload: Mapping[Workload, Sequence[Pod]]
     with_unready_pods: Collection[Workload] = frozenset()
     """The workloads that have a pod which is neither ready nor stopping."""
-    age: float = 0.0
-    """Seconds since the last full list."""
-    is_current: bool = True
-    """That list is recent, and nothing has been evicted since."""
 
     def movable_on(self, node: Node) -> list[Pod]:
         return [pod for pod in self.by_node.get(node.name, ()) if not pod.stays]
