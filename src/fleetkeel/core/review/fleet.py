@@ -9,7 +9,7 @@ from fleetkeel.core.review.live import Live
 from fleetkeel.core.review.neighbours import Neighbours, target_of
 from fleetkeel.core.review.order import Order
 from fleetkeel.core.review.plan import GROUP, Action, Plan
-from fleetkeel.core.review.secrets import HIDDEN, listed
+from fleetkeel.core.review.secrets import HIDDEN
 from fleetkeel.core.schema.group import ATTACHMENTS, HOOKS, TERMINATING
 from fleetkeel.core.values import UNKNOWN
 
@@ -68,9 +68,6 @@ class Fleet:
 
     def hidden(self, names: set[str]) -> tuple[str, ...]:
         return tuple(sorted(map(self.secrets.hide, names)))
-
-    def listed(self, names: set[str]) -> str:
-        return listed(self.hidden(names))
 
 
 def figure(capacity: int, is_hidden: bool) -> str:
