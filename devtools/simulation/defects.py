@@ -19,8 +19,10 @@ CAUSES = {
     "nodes that are never registered": "shop",
     "no permission to evict": "pods/eviction",
 }
+# With these, no node can run a replacement.
+BREAKS_PODS = ("broken image", "crashing pods")
 # With these, a pod that has been evicted cannot be brought back by reopening its node.
-STRANDS_PODS = ("nodes that run no pod", "broken image", "crashing pods")
+STRANDS_PODS = ("nodes that run no pod", *BREAKS_PODS)
 _EVICT = "create pods/eviction"
 
 

@@ -353,16 +353,17 @@ def test_the_kubernetes_client_is_not_imported_until_a_drain_needs_it():
 def test_a_successor_that_loses_an_instance_just_before_the_last_look_is_waited_for():
     world = lineage(old=3, new=3)
     lost = {"InstanceId": world.ids("new")[0], "ShouldDecrementDesiredCapacity": False}
-    searches, serving = count(), []
+    serving = []
 
     def lose_one(_):
-        if next(searches) == 1:  # The search as the emptying begins.
+        is_fenced = world.sandbox.group("old")["MaxSize"] == 3
+        if is_fenced and world.in_service["new"] == 3 and lost["InstanceId"] in world.ids("new"):
             world.sandbox.call("TerminateInstanceInAutoScalingGroup", **lost)
 
     def note(call):
         serving.extend([world.in_service["new"]] * (call.params.get("MaxSize") == 0))
 
-    world.sandbox.before("DescribeTargetGroups", lose_one, times=None)
+    world.sandbox.before("DescribeAutoScalingGroups", lose_one, times=None)
     world.sandbox.before("UpdateAutoScalingGroup", note, times=None)
     world.retire("old")
     assert (lost["InstanceId"] in world.ids("new"), serving) == (False, [3])

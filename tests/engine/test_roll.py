@@ -196,10 +196,24 @@ def test_a_tag_picks_groups_and_the_first_pause_stops_the_rest():
     world.new_version(*"abc", "other")
     world.sandbox.faults.fail_launches("The image does not exist.", "b")
     with pytest.raises(Paused, match=r"(?s)image does not exist.*Rolled 2 .* of a.*Not begun: c"):
-        world.roll(tags=["cluster=prod"])
+        world.roll(tags=["cluster=prod"], parallel=1)
     world.sandbox.faults.clear()
     assert "Nothing is out of date in a." in world.roll(tags=["cluster=prod"]).summary
     assert [world.versions(name) for name in ("c", "other")] == [{"2": 2}, {"1": 2}]
+
+
+def test_when_one_group_pauses_those_beside_it_stop_between_batches():
+    world = World()
+    for name in "abc":
+        world.add(name, 2)
+    world.new_version(*"abc")
+    world.sandbox.faults.fail_launches("The image does not exist.", "b")
+    with pytest.raises(Paused, match=r"(?s)image does not exist.*two batches: a, c"):
+        world.roll(*"abc")
+    assert [world.versions(name)["1"] for name in "abc"] == [2, 2, 2]
+    world.sandbox.faults.clear()
+    world.roll(*"abc")
+    assert [world.versions(name) for name in "abc"] == [{"2": 2}] * 3
 
 
 def test_a_quota_pauses_it_with_the_reason_and_a_surge_within_it_works():

@@ -70,16 +70,21 @@ def test_a_stored_roll_is_resumed_with_its_baselines(world):
     world.cluster.patch_node(node, {"metadata": sample["node"], "spec": {"unschedulable": True}})
     sick = next(pod for pod in web.pods.values() if pod.node is not world.cluster.nodes[node])
     world.cluster.fail_probe(sick)
+    web.failure = "CrashLoopBackOff"
     world.clock.sleep(2 * leases.LONG_DEAD_SECONDS)
     with pytest.raises(Refusal, match="default/web has 2 of 3 pods ready"):
         world.roll()
-    world.cluster.delete_pod(sick)
+    assert web.ready == 2
+    web.failure = None
+    for pod in [each for each in web.pods.values() if not each.ready]:
+        world.cluster.delete_pod(pod)
     world.roll()
     assert (world.versions(), world.state("blue")["sizes"]) == ({"2": 2}, (1, 2, 100))
     assert (world.state("blue")["suspended"], world.node_marks()) == ([], set())
 
 
-def test_a_shift_that_needs_nothing_new_is_written_in_format_1():
+def test_a_journal_is_written_in_a_format_that_earlier_releases_refuse():
+    """They would resume the move without the Lease, and spend what other moves have claimed."""
     world = pair()
     world.shift()
-    assert world.tags("blue")["fleetkeel:journal-1"].startswith('{"v":1,')
+    assert world.tags("blue")["fleetkeel:journal-1"].startswith('{"v":3,')

@@ -5,6 +5,7 @@ import pytest
 from devtools.modelled_cluster import NodeSpec
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
+from fleetkeel.core.problems import Refusal
 from fleetkeel.engine.moves import leases
 from fleetkeel.sandbox import LoadBalancerController
 from tests.engine.world import Killed, change, kill, pair, step
@@ -102,11 +103,13 @@ def test_a_deleted_target_group_is_left_out():
     assert world.state("green")["attached"] == [world.web]
 
 
-def test_without_permission_to_list_target_groups_the_check_is_skipped_with_a_warning():
+def test_without_permission_to_list_target_groups_nothing_is_changed():
     world = pair()
     world.sandbox.faults.deny("DescribeTargetGroups")
-    world.shift()
-    assert "DescribeTargetGroups" in world.warnings["A check was skipped"]
+    writes = world.sandbox.writes()
+    with pytest.raises(Refusal, match="DescribeTargetGroups"):
+        world.shift()
+    assert world.sandbox.writes() == writes
 
 
 def test_a_canary_that_is_slow_to_turn_healthy_is_not_taken_for_local_health(new_world):
@@ -220,7 +223,7 @@ def test_a_rollback_does_not_detach_the_only_nodes_that_run_a_local_pod(world):
     world.call("SetDesiredCapacity", "green", DesiredCapacity=1)
     world.clock.sleep(120)
     world.shift()
-    with pytest.raises(Paused, match="Blue has no healthy target"):
+    with pytest.raises(Paused, match="Blue has too few healthy targets"):
         world.shift(rollback=True)
     assert len(world.sandbox.healthy_targets(arn)) == 1
     (pod,) = ingress.pods.values()

@@ -166,9 +166,10 @@ class World:
         return shift(self.aws, request, self._report, f"runner{next(self._runners)}")
 
     def roll(self, *names, cluster=None, everything=False, abandon=False, tags=(), **options):
+        parallel = options.pop("parallel", None)
         options = Options(**{"patience_seconds": 120, **options})
         names = names or (() if tags else ("blue",))
-        request = RollRequest(names, cluster, everything, abandon, options, tags)
+        request = RollRequest(names, cluster, everything, abandon, options, tags, parallel)
         return roll(self.aws, request, self._report, f"runner{next(self._runners)}")
 
     def use_version(self, name, version):

@@ -3,21 +3,33 @@
 import pytest
 
 from devtools.simulation import story
-from fleetkeel.core.moves import evictions, traffic
+from fleetkeel.core.moves.gate import admission
 from fleetkeel.core.rules import units
 from tests.simulation.test_seeds import SEEDS
 
-PLANTED = {
-    "terminate without waiting for pods": (evictions, "evict", "drained roll", "pods"),
-    "skip the target check": (traffic, "await_new_targets", "hopeless shift", "traffic"),
-    "skip deregistration": (traffic, "await_deregistration", "drained roll", "traffic"),
-    "replace past the limit": (units, "over_limit", "replacements", "replacement"),
-}
+pytestmark = pytest.mark.slow
+
+# A rule of the gate, a story that needs it, and the check that misses it.
+REMOVED = [
+    ("nodes_are_empty", "drained roll", "pods"),
+    ("workloads_have_recovered", "drained roll", "pods"),
+    ("within_allowance", "moves at once", "pods"),
+    ("external_targets_hold", "hopeless shift", "traffic"),
+    ("nodes_are_deregistered", "drained roll", "traffic"),
+]
 
 
-@pytest.mark.parametrize(("module", "safeguard", "kind", "check"), PLANTED.values(), ids=PLANTED)
-@pytest.mark.slow
-def test_a_planted_fault_fails_a_seed(monkeypatch, module, safeguard, kind, check):
-    monkeypatch.setattr(module, safeguard, lambda *_, **__: [])
+def is_noticed(kind, check):
     violations = (story.run(seed).violation for seed in SEEDS if story.kind_of(seed) == kind)
-    assert any(each and each.check == check for each in violations)
+    return any(each and each.check == check for each in violations)
+
+
+@pytest.mark.parametrize(("rule", "kind", "check"), REMOVED)
+def test_a_gate_that_lacks_a_rule_fails_a_seed(monkeypatch, rule, kind, check):
+    monkeypatch.setattr(admission, "RULES", [each for each in admission.RULES if each.name != rule])
+    assert is_noticed(kind, check)
+
+
+def test_a_replacement_past_the_limit_fails_a_seed(monkeypatch):
+    monkeypatch.setattr(units, "over_limit", lambda *_, **__: [])
+    assert is_noticed("replacements", "replacement")

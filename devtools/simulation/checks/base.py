@@ -107,10 +107,6 @@ class Run:
         return self.was_tainted and self.plan.action == "replace" and not self.config.is_prefix
 
     @property
-    def undoes(self) -> bool:
-        return self.kind in ("rollback", "abandon")
-
-    @property
     def is_command(self) -> bool:
         return self.kind not in ("plan", "apply")
 

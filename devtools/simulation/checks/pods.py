@@ -17,8 +17,6 @@ class Pods(Check):
     that of its size a moment ago.
 
     Limit: a node can join just after the last look, and take pods as it shuts down.
-
-    Limit: undoing a move cannot mend an image, so it may succeed with such pods down.
     """
 
     name = "pods"
@@ -126,8 +124,6 @@ class Pods(Check):
         if run.result != "succeeded" or not run.empties or is_idle:
             return
         for name, workload in self._cluster.workloads.items():
-            if workload.failure and run.undoes:
-                continue
             owing = {self.runs.fleet_of(pod.node.group) for pod in self._record.displaced[name]}
             if run.fleet in owing:
                 self.fail(f"the {run.kind} succeeded before {name} had recovered")

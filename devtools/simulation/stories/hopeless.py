@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from devtools.simulation.checks.base import allowance
 from devtools.simulation.configs import Config
-from devtools.simulation.defects import CAUSES, STRANDS_PODS, Defect
+from devtools.simulation.defects import BREAKS_PODS, CAUSES, STRANDS_PODS, Defect
 from devtools.simulation.stories.base import Story
 from devtools.simulation.tenants import STAY
 from fleetkeel.engine.moves.runner import TIMED_OUT
@@ -53,6 +53,11 @@ class Hopeless(Story):
         self._require(re.search(CAUSES[defect.kind], said), f"it did not name the cause: {said}")
         self._require_running("it stopped")
         defect.allow_a_rollback()
+        if self._kind in BREAKS_PODS:
+            self._require(not self.roll_back(), "its rollback succeeded with pods down")
+            self._require_running("its rollback stopped")
+            self.history.event("owner repairs a workload before a rollback can end")
+            defect.cure()
         self._require(self.roll_back(), f"it cannot be rolled back: {self.operator.said}")
         self._require_running("the rollback")
         self.history.note("The defect is cured.")

@@ -23,8 +23,8 @@ class SystemClock:
 
     def together(self, jobs: Sequence[Callable[[], None]]) -> None:
         with ThreadPoolExecutor(len(jobs)) as pool:
-            running = [pool.submit(job) for job in jobs]
             try:
+                running = [pool.submit(job) for job in jobs]
                 wait(running)
             except KeyboardInterrupt:
                 # Only the main thread hears Ctrl-C. The pool waits while the jobs tidy up.

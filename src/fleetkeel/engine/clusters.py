@@ -10,6 +10,7 @@ from fleetkeel.core.moves import diagnosis
 from fleetkeel.core.moves.ledger import running
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.snapshot import Snapshot
+from fleetkeel.core.plan.reductions import Planned
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules.eviction import Consent
 from fleetkeel.engine.moves.cluster_reader import read_claims
@@ -17,9 +18,6 @@ from fleetkeel.kube import role
 from fleetkeel.kube.cluster import Cluster
 
 EKS_PREFIX = "eks:"
-
-Planned = dict[str, frozenset[str]]
-"""By group, the instances that the changes of one plan take away without bringing others."""
 
 # The moves of one process share one set of watches.
 _connected: WeakKeyDictionary[Region, dict[str, Cluster]] = WeakKeyDictionary()
@@ -67,6 +65,9 @@ def survey(aws: Region, cluster: Cluster, *, with_claims: bool = True) -> Snapsh
 
 def with_planned(snapshot: Snapshot, planned: Planned) -> Snapshot:
     """As if those changes had begun. One that has begun speaks for itself."""
-    foreseen = {name: Claim(snapshot.cluster_time, ids, ids) for name, ids in dict(planned).items()}
+    foreseen = {
+        name: Claim(snapshot.cluster_time, going=each.instance_ids, batch=each.instance_ids)
+        for name, each in dict(planned).items()
+    }
     begun = {name: claim for name, claim in running(snapshot).items() if claim.going}
     return replace(snapshot, claims=replace(snapshot.claims, moves={**foreseen, **begun}))

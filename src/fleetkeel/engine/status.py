@@ -21,7 +21,7 @@ from fleetkeel.core.rules.eviction import Consent
 from fleetkeel.engine import observe
 from fleetkeel.engine.moves import leases
 from fleetkeel.engine.moves.cluster_reader import ClusterReader
-from fleetkeel.engine.moves.observer import Observer
+from fleetkeel.engine.moves.observer import SEARCH_SECONDS, Observer
 from fleetkeel.kube.cluster import Cluster
 
 
@@ -170,7 +170,8 @@ def _as_a_runner_would_see_it(aws: Region, blue: Side, cluster: Cluster | None) 
     options = Options(consent=Consent(unmanaged=True, local_data=True))
     is_gradual = blue.entry.kind == "roll" or blue.entry.step == "empty"
     move = Move(blue, green, options=replace(options, surge=Amount(1)) if is_gradual else options)
-    move = replace(move, snapshot=Observer(aws).look(move, blue.entry.step))
+    observer = Observer(aws, search_age=SEARCH_SECONDS)  # --watch asks again and again.
+    move = replace(move, snapshot=observer.look(move, blue.entry.step))
     if cluster:
         move = replace(move, snapshot=ClusterReader(cluster).read(move, aws.clock.now))
     begun = (node for node in move.nodes(move.old) if marks.DRAINING in node.annotations)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from fleetkeel.core.model.declaration import Record
     from fleetkeel.core.model.group import Group
+    from fleetkeel.core.plan.reductions import Planned
     from fleetkeel.core.problems import Problem
 
 
@@ -29,7 +30,7 @@ class Run:
     """By ARN. Of a replacement's two Plan calls, only the first has ignore_changes applied."""
     checked: dict[str, list[Problem]] = field(default_factory=dict)
     """By ARN, so that those two calls read the cluster once."""
-    going: dict[str, frozenset[str]] = field(default_factory=dict)
-    """By name: the instances that planned cuts and destroys take out of their clusters."""
+    going: Planned = field(default_factory=dict)
+    """The cuts and destroys that take nodes out of their clusters."""
     unfinished: dict[str, list[Group]] = field(default_factory=dict)
     """By region: the groups whose create has not succeeded."""

@@ -50,5 +50,5 @@ def _decode(note: str) -> tuple[tuple[Workload, Baseline], ...]:
             (Workload(*map(str, row[:3])), Baseline(int(row[4]), int(row[5]), float(row[6])))
             for row in json.loads(note)
         )
-    except (ValueError, TypeError, LookupError, RecursionError):
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
         return ()

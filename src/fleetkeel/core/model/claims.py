@@ -20,7 +20,7 @@ EVICTION_SECONDS = 45
 """By then a pod that was claimed is seen to stop, or was never evicted."""
 
 # With the IDs of 5,000 nodes, these fill most of the 256 KiB that annotations may hold.
-MOST_DEBTS = 600
+MOST_DEBTS = 400
 MOST_PODS = 1000
 
 
@@ -89,7 +89,14 @@ def decode(text: str, version: str) -> Claims:
             raise Refusal(Problem("Lease is from a newer release", detail))
         moves = {name: _claim(each) for name, each in fields["moves"].items()}
         return Claims(moves, dict(map(_debt, fields["debts"])), version)
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         detail = (
             "The Lease kube-system/fleetkeel was edited. When no move is running, remove it with "
             "kubectl delete lease fleetkeel --namespace kube-system, and run this again."

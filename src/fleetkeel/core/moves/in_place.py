@@ -41,12 +41,13 @@ def to_replace(
 def keep_aws_from_choosing(move: Move) -> Actions:
     """AWS would end undrained nodes to even out the zones, or if the size ever fell too far.
 
-    With Terminate suspended it cannot replace an instance that has failed, so for that it is let.
+    With Terminate suspended it cannot replace an instance that has failed, or empty the warm pool,
+    so for those it is let.
     """
     group = move.blue.group
     has_failed = any(not each.healthy for each in group.staying)
     is_replaceable = has_failed and "ReplaceUnhealthy" not in group.suspended
-    if is_replaceable and capacity(group.staying) <= group.desired:
+    if (is_replaceable or _left_in_warm_pool(move)) and capacity(group.staying) <= group.desired:
         rebalancing = group_changes.suspend(move.blue, ["AZRebalance"])
         return rebalancing or group_changes.resume(move.blue, only="Terminate")
     return suspend_terminations(move)
@@ -59,11 +60,14 @@ def suspend_terminations(move: Move) -> Actions:
 
 def empty_warm_pool(move: Move) -> Actions:
     """Its instances are as old as the rest, and one that we terminate might return to it."""
-    group = move.blue.group
-    waiting = group.arguments.get("warm_pool_size", 0) if move.journal.warm_pool else 0
+    group, waiting = move.blue.group, _left_in_warm_pool(move)
     reason = f'The warm pool of "{group.name}" still holds {waiting}.'
     wait = Wait("Warm pool is not empty", [reason], progress=waiting, suspect=group)
     return group_changes.empty_warm_pool(move.blue) or ([wait] if waiting else [])
+
+
+def _left_in_warm_pool(move: Move) -> int:
+    return int(move.blue.group.arguments.get("warm_pool_size", 0)) if move.journal.warm_pool else 0
 
 
 def restore_maximum(move: Move) -> Actions:

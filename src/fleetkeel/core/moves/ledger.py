@@ -42,27 +42,30 @@ def running(snapshot: Snapshot) -> dict[str, Claim]:
     }
 
 
+def claimed_pods(snapshot: Snapshot) -> set[str]:
+    """The UIDs of the pods whose evictions the Lease still holds."""
+    return {
+        uid
+        for debt in snapshot.claims.debts.values()
+        for uid, claimed_at in debt.pods.items()
+        if snapshot.cluster_time < claimed_at + EVICTION_SECONDS
+    }
+
+
 def read(
     snapshot: Snapshot, name: str, own_nodes: Iterable[Node], evicted: Collection[str]
 ) -> Ledger:
     """`name` is this move's blue group, and `evicted` are the UIDs that this run has evicted."""
-    now, debts = snapshot.cluster_time, snapshot.claims.debts
-    live = running(snapshot)
+    debts, live = snapshot.claims.debts, running(snapshot)
     others = {group: claim for group, claim in live.items() if group != name}
     noted = baseline.recorded_on((snapshot.nodes or {}).values())
     in_lease = ((workload, debt.baseline) for workload, debt in debts.items())
     ours = {workload for workload, debt in debts.items() if name in debt.groups}
-    claimed = {
-        uid
-        for debt in debts.values()
-        for uid, claimed_at in debt.pods.items()
-        if now < claimed_at + EVICTION_SECONDS
-    }
     return Ledger(
         baselines=baseline.earliest(chain(noted.items(), in_lease)),
         ours=frozenset({*ours, *baseline.recorded_on(own_nodes)}),
         shared_with={w: debt.groups.intersection(others) for w, debt in debts.items()},
-        claimed_pods=frozenset({*claimed, *evicted}),
+        claimed_pods=frozenset({*claimed_pods(snapshot), *evicted}),
         claim=live.get(name),
         others=others,
     )

@@ -52,8 +52,8 @@ def roll(move: Move, *, drains: bool) -> Outline:
     return {
         "open": f"Start the journal of {name} and stop its zones from rebalancing",
         "canary": f"Wait for a canary in {name}",
-        "empty": f"{'Drain and replace' if drains else 'Replace'} {old} of {name}, zone by zone, "
-        f"with at most {surge} extra",
+        "empty": f"{'Drain and replace' if drains else 'Replace'} {old} of {name}, "
+        f"evenly across zones, with at most {surge} extra",
         "finish": f"Undo temporary changes to {name}",
     }
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from fleetkeel.core.model import baseline, marks
 from fleetkeel.core.model.group import Instance, capacity
@@ -107,20 +107,37 @@ def next_batch(move: Move, chosen: Sequence[Instance]) -> list[Instance]:
     # Instances that have not joined go alone, lest they join and attract pods.
     choice = begun or [each for each in chosen if each.id not in nodes] or chosen
     size = move.options.batch.of(max(move.memory.most_left, capacity(chosen)))
+    in_order: Iterable[Instance] = sorted(choice, key=lambda each: _rank(move, each))
     if (surge := growth.surge(move)) is not None:
         size = min(size, surge, _up_to_checkpoint(move))
         if move.intent.is_roll and not begun:
-            zones = Counter(each.zone for each in [*move.readiness.serving, *move.old, *move.old])
-            zone = max({each.zone for each in choice}, key=lambda zone: (zones[zone], zone))
-            size = min(size, math.ceil(surge / len(zones)))
-            choice = [each for each in choice if each.zone == zone]
+            in_order = _across_zones(move, list(in_order), surge)
     batch: list[Instance] = []
-    for each in sorted(choice, key=lambda each: _rank(move, each)):
+    for each in in_order:
         if batch and each.weight > size:
             break
         size -= each.weight
         batch.append(each)
     return _as_far_as_covered(move, batch)
+
+
+def _across_zones(move: Move, in_order: Sequence[Instance], surge: int) -> Iterator[Instance]:
+    """From the fullest zone each time, and from none more than its share of the surge.
+
+    AWS launches in the emptiest zone, so each zone gets back what it gives, and the pods that
+    are tied to a zone find room in it.
+    """
+    heights = Counter(each.zone for each in [*move.readiness.serving, *move.old, *move.old])
+    share, given = math.ceil(surge / len(heights)), Counter[str]()
+    waiting = list(in_order)
+    while waiting:
+        each = max(waiting, key=lambda each: (heights[each.zone], each.zone))
+        if given[each.zone] and given[each.zone] + each.weight > share:
+            return
+        waiting.remove(each)
+        heights[each.zone] -= 2
+        given[each.zone] += each.weight
+        yield each
 
 
 def _as_far_as_covered(move: Move, batch: list[Instance]) -> list[Instance]:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fleetkeel.core.model import creates, journal, marks
-from fleetkeel.core.model.group import Group
+from fleetkeel.core.model.group import Group, capacity
 from fleetkeel.core.moves import checks
 from fleetkeel.core.moves.actions import Wait
+from fleetkeel.core.moves.move import Move
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.rules import blockers, readiness
 from fleetkeel.core.rules.lineage import is_being_retired, is_established
@@ -90,3 +91,11 @@ def carries(old: Group, new: Group, size: int, found: Sequence[Group]) -> str | 
 
 def _short(group: Group) -> str:
     return journal.digest(group.arn)[:6]
+
+
+def is_untouched(move: Move) -> bool:
+    """Whether the snapshot shows that no run has drained a node or ended an instance yet."""
+    if not move.snapshot.cluster or move.memory.batch:
+        return False
+    is_begun = any(marks.DRAINING in node.annotations for node in move.nodes(move.old))
+    return not is_begun and capacity(move.old) >= move.journal.target > 0

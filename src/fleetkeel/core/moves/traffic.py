@@ -58,7 +58,7 @@ def _note_local_health(move: Move) -> Actions:
         registered = {nodes[each].name: state for each, state in states.items() if each in nodes}
         passing = {name for name, state in registered.items() if state == "healthy"}
         alike = list(told.get(digest(arn), ()))
-        if not alike and passing and "unhealthy" in registered.values():
+        if not alike and passing and _fails_for_a_reason(move, states):
             alike = [
                 digest(str(workload))
                 for workload in {pod.workload for pod in pods.by_node.get(min(passing), ())}
@@ -68,6 +68,14 @@ def _note_local_health(move: Move) -> Actions:
         if alike := _not_disproved(move, states, alike):
             local[digest(arn)] = sorted(alike)
     return move.blue.record(local=local)
+
+
+def _fails_for_a_reason(move: Move, states: Mapping[str, str]) -> bool:
+    """Once a new node has turned healthy, a younger one may only be taking as long as it did."""
+    long_ago, nodes = move.snapshot.cluster_time - HEALTH_SECONDS, move.snapshot.nodes or {}
+    starting = move.nodes(move.new) if healthy(states, move.new) else ()
+    young = {node.instance_id for node in starting if node.ready_since > long_ago}
+    return any(states[each] == "unhealthy" for each in states.keys() & nodes.keys() - young)
 
 
 def _hosts(move: Move, workload: Workload) -> set[str]:

@@ -1,5 +1,6 @@
 """Whether a workload has as many ready pods as it had before a drain."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -47,7 +48,8 @@ def is_recreated(pod: Pod) -> bool:
 
 def baseline(pods: Sequence[Pod], now: float) -> Baseline:
     live = [pod for pod in pods if not pod.is_stopping]
-    return Baseline(len(live), sum(pod.ready for pod in live), now)
+    # Pods' times are in whole seconds, and a replacement must not seem older than its baseline.
+    return Baseline(len(live), sum(pod.ready for pod in live), math.floor(now))
 
 
 def assess(before: Baseline, live: Sequence[Pod], wanted: int | None) -> Recovery:

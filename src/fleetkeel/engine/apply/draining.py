@@ -16,13 +16,13 @@ from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import IN_AN_APPLY, Options
 from fleetkeel.core.plan import steps
+from fleetkeel.core.plan.reductions import Planned, Reduction
 from fleetkeel.core.plan.updating import sizes_of
 from fleetkeel.core.problems import Problem, Refusal, has_errors
 from fleetkeel.core.rules import blockers
 from fleetkeel.core.rules.sizing import Sizes
 from fleetkeel.core.wording import command
 from fleetkeel.engine import clusters, observe
-from fleetkeel.engine.clusters import Planned
 from fleetkeel.engine.moves import roll as rolling
 from fleetkeel.engine.moves.custody import Overtaken
 from fleetkeel.engine.moves.runner import Runner
@@ -106,7 +106,7 @@ def check_scale_in(
     snapshot = clusters.survey(aws, cluster)
     going = selection.emptiest_instances(replace(move, snapshot=snapshot))
     # Terraform plans groups side by side. Of two, the one that says so later sees both.
-    planned[group.name] = frozenset(each.id for each in going)
+    planned[group.name] = Reduction(frozenset(each.id for each in going), is_cut=True)
     snapshot = clusters.with_planned(snapshot, planned)
     return problems + diagnosis.in_place(cluster.name, move, snapshot, lambda _: going)
 

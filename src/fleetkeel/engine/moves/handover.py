@@ -103,7 +103,10 @@ class _Handover:
 
     @property
     def _is_part_way(self) -> bool:
-        return bool(self._custody.sides) and self._runner.move.journal.has_reached("empty")
+        if not self._custody.sides:
+            return False
+        move = self._runner.move
+        return move.journal.has_reached("empty") and not succession.is_untouched(move)
 
     def _take_group(self) -> bool | Wait:
         """False if there is nothing to do."""

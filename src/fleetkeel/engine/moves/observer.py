@@ -29,8 +29,14 @@ FAILURES_SECONDS = 10
 
 
 class Observer:
-    def __init__(self, aws: Region, beat: Callable[[], None] = lambda: None) -> None:
-        self._aws, self._beat = aws, beat
+    def __init__(
+        self,
+        aws: Region,
+        beat: Callable[[], None] = lambda: None,
+        search_age: float = SHARED_SEARCH_SECONDS,
+    ) -> None:
+        """It accepts another's search for target groups that is up to `search_age` old."""
+        self._aws, self._beat, self._search_age = aws, beat, search_age
         self._since = 0.0
         self._external: list[str] = []
         self._searched_at = -math.inf
@@ -154,7 +160,7 @@ class Observer:
         now, source = move.snapshot.now, move.source.group
         if self._may_have_been_registered(move, step) or now >= self._searched_at + SEARCH_SECONDS:
             found = balancers.external_target_groups(
-                self._aws, source, self._beat, max_age=SHARED_SEARCH_SECONDS
+                self._aws, source, self._beat, max_age=self._search_age
             )
             self._searched_at, old = now, {each.id for each in move.old}
             self._external = [

@@ -16,11 +16,11 @@ from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import IN_AN_APPLY
 from fleetkeel.core.plan import destruction, forecast
+from fleetkeel.core.plan.reductions import Planned, Reduction, has_cut
 from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.core.rules import membership, ownership, placement, readiness
 from fleetkeel.core.schema.group import ATTACHMENTS
 from fleetkeel.engine import clusters
-from fleetkeel.engine.clusters import Planned
 from fleetkeel.engine.lineages import Lineage
 
 # What the rest of the cluster has no place for, a successor will take.
@@ -56,7 +56,7 @@ def of_destroy(
     if drain:
         has_heir = is_replaced or bool(last.policy.lineage)
         if not has_heir:
-            planned[group.name] = frozenset(each.id for each in group.staying)
+            planned[group.name] = Reduction(frozenset(e.id for e in group.staying), is_cut=False)
         found = if_accessible(lambda: _cluster_problems(aws, group, drain, planned))
         problems += (each for each in found if not (has_heir and each.summary in _ABOUT_ROOM))
     return problems
@@ -116,6 +116,9 @@ def _cluster_problems(aws: Region, group: Group, drain: str, planned: Planned) -
         doubts.append(checks.wrong_cluster(cluster.name, group))
     move = Move(Side(group, openings.handover(group)), options=IN_AN_APPLY)
     problems = clusters.check(move, clusters.with_planned(snapshot, planned))
+    if has_cut(planned, snapshot.nodes or ()):
+        # The cut would have been refused, had Terraform planned it after this destroy.
+        problems = [replace(p, warning=False) if p.summary in _ABOUT_ROOM else p for p in problems]
     return [*problems, *(replace(each, warning=True) for each in doubts)]
 
 

@@ -75,6 +75,8 @@ class Runner:
         """Without the heartbeat, which refuses to go on once a lease has lapsed."""
         self._claimant = ""
         """The name under which the Lease may hold a claim of ours."""
+        self._subject = ""
+        """The group that events name until it holds one."""
         self._lease_lock = threading.Lock()
 
     @property
@@ -128,6 +130,7 @@ class Runner:
             )
             return Wait("Another runner is active", [reason])
 
+        self._subject = self._subject or known.name
         return self.until("open", attempt, patience_seconds=3 * EXPIRY_SECONDS)
 
     def note(self, **changes: Any) -> None:
@@ -256,7 +259,7 @@ class Runner:
                 progress_seen |= signs
                 progress_at = clock.now()
             counted = wait if wait.total else shown
-            reasons, group = _shortened(wait.reasons), next(iter(self.custody.sides), "")
+            reasons, group = _shortened(wait.reasons), next(iter(self.custody.sides), self._subject)
             progress = Progress(step, counted.done, counted.total, reasons, group)
             if progress != shown and wait is not AGAIN:
                 self.report(shown := progress)

@@ -50,7 +50,7 @@ _DRAIN = (Evict, Exclude, Terminate)
 _TAKING = (*_OPENING, *_DRAIN, Shrink)
 
 RULES = [
-    Rule(capacity.snapshot_is_fresh, (*_TAKING, Detach, Recall, PassCanary, Finish)),
+    Rule(capacity.snapshot_is_fresh, (*_TAKING, Detach, Recall, ResumeScaleIn, PassCanary, Finish)),
     Rule(capacity.no_alarm_fires, (*_TAKING, Grow)),
     Rule(capacity.destination_serves, (*_TAKING, Detach, Finish)),
     Rule(capacity.aws_has_nothing_to_choose, (ResumeScaleIn,)),

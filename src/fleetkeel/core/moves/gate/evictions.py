@@ -9,7 +9,7 @@ from fleetkeel.core.moves.actions import Act
 from fleetkeel.core.moves.acts import Evict, Objection, Recall
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.rules import eviction
-from fleetkeel.core.rules.recovery import STARTING_SECONDS, Recovery
+from fleetkeel.core.rules.recovery import STARTING_SECONDS, Recovery, is_recreated
 
 
 def blocked(pod: Pod, reason: str) -> Objection:
@@ -59,8 +59,10 @@ def not_the_last_ready_pod(hearing: Hearing, act: Act) -> Iterator[Objection]:
 
 def _limited(hearing: Hearing, pod: Pod) -> Recovery | None:
     """Its workload, if evicting it takes a ready pod from one that no budget looks after."""
-    is_limited = pod.ready and claiming.is_ours_to_limit(hearing.move, pod)
-    return hearing.move.owed.get(pod.workload) if is_limited else None
+    move = hearing.move
+    if not (pod.ready and is_recreated(pod) and claiming.is_ours_to_limit(move, pod)):
+        return None
+    return move.owed.get(pod.workload) or move.recovery(pod.workload)
 
 
 def _taken_with(hearing: Hearing, pod: Pod) -> int:

@@ -8,7 +8,7 @@ from functools import cached_property
 from fleetkeel.core.model.claims import Claims
 from fleetkeel.core.model.cluster import Budget, Workload
 from fleetkeel.core.model.group import Instance
-from fleetkeel.core.moves import claiming, local_health
+from fleetkeel.core.moves import claiming, ledger, local_health
 from fleetkeel.core.moves.actions import Act
 from fleetkeel.core.moves.acts import Evict, Exclude, Opening, Shrink, Terminate
 from fleetkeel.core.moves.move import Move
@@ -40,7 +40,8 @@ class Hearing:
         if isinstance(act, Opening):
             return act.batch
         if isinstance(act, Shrink):
-            return self.move.old
+            sides = filter(None, (self.move.blue, self.move.green))
+            return next(side.group.staying for side in sides if side.name == act.group)
         return self.move.batch if isinstance(act, Evict | Exclude | Terminate) else ()
 
     # What many pods' rules share is worked out once.
@@ -51,7 +52,7 @@ class Hearing:
 
     @cached_property
     def claimed_pods(self) -> int:
-        return len(self.move.ledger.claimed_pods - self.move.memory.evicted)
+        return len(ledger.claimed_pods(self.move.snapshot))
 
     @cached_property
     def lagging(self) -> dict[Workload, str]:

@@ -7,7 +7,7 @@ from fleetkeel.core.model.cluster import Pod
 from fleetkeel.core.model.group import Instance
 from fleetkeel.core.moves import growth, room
 from fleetkeel.core.moves.actions import Act
-from fleetkeel.core.moves.acts import Objection, Opening
+from fleetkeel.core.moves.acts import Objection, Opening, Terminate
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.rules import fit
@@ -90,7 +90,9 @@ def _shortage(move: Move, summary: str, reasons: Sequence[str]) -> Objection:
 
 def batch_is_reserved(hearing: Hearing, act: Act) -> Iterator[Objection]:
     """A claim lapses when its runner stalls, and others may have taken its room since."""
-    if not hearing.move.has_reserved_batch:
+    move = hearing.move
+    named = act.instance_ids if isinstance(act, Terminate) else ()
+    if not (move.has_reserved_batch and move.memory.batch.issuperset(named)):
         yield Objection()
 
 

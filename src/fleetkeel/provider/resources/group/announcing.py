@@ -23,6 +23,7 @@ def after_apply(context: Context, prior: Values | None, result: Result) -> Resul
     region = lookup.region(result.state)
     name = result.state["id"]
     context.run.applied[name] = Applied(name, region, stored.record, prior is None)
+    context.run.going.pop(name, None)  # Its cut is over, or is not going to happen.
     # A create puts the mark itself, and an adoption writes nothing.
     if prior and prior["effective_policy"] and stored.seen:
         try:

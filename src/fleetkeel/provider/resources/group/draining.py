@@ -12,6 +12,7 @@ from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import IN_AN_APPLY
 from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.plan import rolling
+from fleetkeel.core.plan.reductions import Planned
 from fleetkeel.core.plan.refresh import Need
 from fleetkeel.core.plan.updating import Change
 from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
@@ -20,7 +21,6 @@ from fleetkeel.core.values import UNKNOWN, is_known
 from fleetkeel.core.wording import command, counted
 from fleetkeel.engine import clusters, observe
 from fleetkeel.engine.apply.draining import check_scale_in
-from fleetkeel.engine.clusters import Planned
 from fleetkeel.engine.moves import rehearsal, roll
 from fleetkeel.engine.observe import Identity
 
@@ -75,7 +75,7 @@ def _describe(change: Change, need: Need, move: Move) -> list[Problem]:
         pace = f" with at most {growth.surge(move)} extra at a time,"
     lines = [
         f"{counted(len(move.old), 'node')} of {group.name} will be drained and replaced, because "
-        f"{need.causes}. A canary goes first, then the rest zone by zone,{pace} evicting pods in "
+        f"{need.causes}. A canary goes first, then the rest evenly across zones,{pace} evicting pods in "
         f"{situation.wanted.policy.drain} within their disruption budgets. The apply waits for it, "
         f"and {command('status', group.name, flags='--watch')} shows its progress."
     ]
