@@ -4,26 +4,29 @@ from dataclasses import replace
 
 import pytest
 
-from fleetkeel.core.model.cluster import Node, Pod, Pods, Workload
+from fleetkeel.core.model import marks
+from fleetkeel.core.model.claims import Claim, Claims
+from fleetkeel.core.model.cluster import ClusterView, Node, Pod, Pods, Workload
 from fleetkeel.core.model.group import Group, Instance
 from fleetkeel.core.model.journal import BoundChange, Entry
 from fleetkeel.core.moves import phases
 from fleetkeel.core.moves.actions import (
-    Evict,
     PatchNodes,
+    Permit,
     Record,
     Resume,
     SetSizes,
-    StartBatch,
     StartTimer,
     Suspend,
-    Terminate,
     Wait,
 )
+from fleetkeel.core.moves.acts import Evict, Reserve, Terminate
 from fleetkeel.core.moves.drain import Drain
 from fleetkeel.core.moves.group_changes import FENCED_PROCESSES
-from fleetkeel.core.moves.move import Memory, Move, Seen, Side
+from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.moves.move import Memory, Move
 from fleetkeel.core.moves.options import Amount, Options
+from fleetkeel.core.moves.snapshot import Snapshot
 
 FENCED = list(FENCED_PROCESSES)
 
@@ -41,14 +44,20 @@ def decide(kind, step, move):
     return [each for each in phases.decide(phase, move) if not isinstance(each, Record)]
 
 
+def permit(*acts):
+    return Permit(list(acts), Snapshot().expires_at)
+
+
 def shift(step, blue, green, batch=()):
     blue = replace(blue, entry=replace(blue.entry, step=step, target=4, fenced=True))
     options = Options(step=Amount(2), batch=Amount(2))
-    return decide(phases.SHIFT, step, Move(blue, green, Seen(), options, Memory(frozenset(batch))))
+    move = Move(blue, green, Snapshot(), options, Memory(frozenset(batch)))
+    return decide(phases.SHIFT, step, move)
 
 
 OPEN, PINNED = side("blue", (1, 4, 9), 4), side("blue", (4, 4, 4), 4, FENCED)
 FULL = side("green", (4, 4, 9), 4)
+OLD = PINNED.group.staying
 
 
 @pytest.mark.parametrize(
@@ -62,8 +71,8 @@ FULL = side("green", (4, 4, 9), 4)
         ("fence", side("blue", (1, 4, 9), 4, FENCED), FULL, (), SetSizes("blue", 4)),
         ("fence", side("blue", (4, 4, 9), 3, FENCED), FULL, (), StartTimer("launches stopped")),
         ("fence", side("blue", (4, 4, 9), 4, FENCED), FULL, (), SetSizes("blue", 4, 4, 4)),
-        ("empty", PINNED, FULL, (), StartBatch(frozenset({"blue0", "blue1"}), 4)),
-        ("empty", PINNED, FULL, ["blue0"], Terminate("blue", ["blue0"])),
+        ("empty", PINNED, FULL, (), permit(Reserve(OLD, OLD[:2]))),
+        ("empty", PINNED, FULL, ["blue0"], permit(Terminate("blue", ["blue0"]))),
         ("empty", PINNED, side("green", (4, 4, 9), 3), ["blue0"], Wait),
         ("empty", side("blue", (4, 4, 4), 0, FENCED), FULL, (), SetSizes("blue", 0, 0, 0)),
     ],
@@ -87,18 +96,23 @@ def test_only_our_own_changes_are_undone():
 
 def test_a_roll_lowers_its_minimum_only_as_far_as_the_decrement():
     held = {"min": BoundChange(1, 5, 5)}
-    group = side(
-        "blue", (5, 5, 9), 5, ["AZRebalance"], kind="roll", step="empty", target=4, bounds=held
-    )
-    seen = Seen(outdated={f"blue{number}" for number in range(4)})
+    suspended = ["AZRebalance", "Terminate"]
+    group = side("blue", (5, 5, 9), 5, suspended, kind="roll", step="empty", target=4, bounds=held)
+    seen = Snapshot(outdated={f"blue{number}" for number in range(4)})
     move = Move(group, None, seen, Options(surge=Amount(1)), Memory(frozenset({"blue0"})))
     assert decide(phases.ROLL, "empty", move)[:2] == [
         SetSizes("blue", 4),
-        Terminate("blue", ["blue0"], decrement=True),
+        permit(Terminate("blue", ["blue0"], decrement=True)),
     ]
 
 
-def test_baselines_reach_the_node_before_any_pod_is_evicted():
+def patch_in(action):
+    """The baselines go with the label for load balancers, unless the node has that already."""
+    return action.patches[0] if isinstance(action, PatchNodes) else action.acts[0].also
+
+
+@pytest.mark.parametrize("labels", [{}, {marks.EXCLUDED: marks.OURS}])
+def test_baselines_reach_the_node_before_any_pod_is_evicted(labels):
     web = Workload("default", "Deployment", "web")
     old = [Pod(f"web{number}", f"uid{number}", "blue0", web) for number in range(8)]
     proof = Pod("other", "uid", "green0", Workload("default", "Deployment", "other"))
@@ -106,13 +120,15 @@ def test_baselines_reach_the_node_before_any_pod_is_evicted():
         e.id: Node(e.id, e.id, cordoned=e in PINNED.group.instances)
         for e in PINNED.group.instances + FULL.group.instances
     }
-    seen = Seen(nodes=nodes, pods=Pods({"blue0": old, "green0": [proof]}, {web: old}))
+    nodes["blue0"] = replace(nodes["blue0"], labels=labels)
+    cluster = ClusterView(nodes, Pods({"blue0": old, "green0": [proof]}, {web: old}))
+    claim = Claim(0, going=frozenset(each.id for each in OLD), batch=frozenset({"blue0"}))
+    seen = Snapshot(cluster=cluster, claims=Claims({"blue": claim}))
     blue = replace(PINNED, entry=Entry("blue", step="empty", target=4, fenced=True))
     phase = next(each for each in phases.SHIFT if each.step == "empty")
     drain = next(task for task in phase.tasks if isinstance(task, Drain))
     marking, evicting, *_ = drain(Move(blue, FULL, seen, memory=Memory(frozenset({"blue0"}))))
-    assert isinstance(marking, PatchNodes)
-    assert marking.patches[0].annotations == {
-        "fleetkeel/draining": '[["default","Deployment","web","",8,8,0.0]]'
+    assert patch_in(marking).annotations == {
+        "fleetkeel/draining": '[["default","Deployment","web","",8,8,0]]'
     }
-    assert evicting == Evict([[old[0]], [old[1]]])
+    assert evicting == permit(Evict(old[0]), Evict(old[1]))

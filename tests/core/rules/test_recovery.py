@@ -1,9 +1,10 @@
 import pytest
 
+from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.model.cluster import Pod, Workload
 from fleetkeel.core.rules import recovery
 
-BEFORE = recovery.Baseline(replicas=3, ready=2, at=100)
+BEFORE = Baseline(replicas=3, ready=2, at=100)
 
 
 def pod(created_at, ready_since=None):
@@ -23,5 +24,5 @@ def test_a_pod_that_was_unready_holds_nothing_up():
 
 
 def test_our_budget_shrinks_with_a_workload_that_is_scaled_down():
-    before, pods = recovery.Baseline(12, 12, 100), [pod(n, ready_since=9) for n in range(4)]
-    assert [recovery.assess(before, pods, wanted).may_be_down for wanted in (None, 4)] == [3, 1]
+    before, pods = Baseline(12, 12, 100), [pod(n, ready_since=9) for n in range(4)]
+    assert [recovery.assess(before, pods, wanted).allowance for wanted in (None, 4)] == [3, 1]
