@@ -26,8 +26,9 @@ def earliest(found: Iterable[tuple[Workload, Baseline]]) -> dict[Workload, Basel
     """A later baseline may have been taken while pods were already down."""
     kept: dict[Workload, Baseline] = {}
     for workload, before in found:
-        other = kept.get(workload, before)
-        kept[workload] = min(before, other, key=lambda each: (each.at, -each.ready))
+        other = kept.get(workload)
+        if other is None or (before.at, -before.ready) <= (other.at, -other.ready):
+            kept[workload] = before
     return kept
 
 

@@ -170,12 +170,21 @@ class Move:
         return {each: self.recovery(each) for each in self.batch_workloads | self.ledger.ours}
 
     def recovery(self, workload: Workload) -> Recovery:
-        pods, claimed = self.pods_of(workload), self.ledger.claimed_pods
+        if workload not in self._recoveries:
+            self._recoveries[workload] = self._assess(workload)
+        return self._recoveries[workload]
+
+    @cached_property
+    def _recoveries(self) -> dict[Workload, Recovery]:
+        return {}
+
+    def _assess(self, workload: Workload) -> Recovery:
+        pods, claimed, ending = self.pods_of(workload), self.ledger.claimed_pods, self._ending
         before = self.ledger.baselines.get(workload)
         live = [
             pod
             for pod in pods
-            if not pod.is_stopping and pod.uid not in claimed and pod.node not in self._ending
+            if not pod.is_stopping and pod.uid not in claimed and pod.node not in ending
         ]
         return recovery.assess(
             before or recovery.baseline(pods, self.snapshot.cluster_time),
