@@ -19,6 +19,7 @@ from fleetkeel.engine.moves.events import Started
 from fleetkeel.kube.client import Api
 from fleetkeel.kube.cluster import Cluster
 from fleetkeel.sandbox import Sandbox, SteppedClock
+from fleetkeel.sandbox.gateway import Gateway
 
 # Nodes in the cluster, and in blue. The first two do the same work, in clusters of two sizes.
 SIZES = ((500, 50), (5000, 50), (5000, 500))
@@ -36,47 +37,66 @@ class Meter:
     """Takes the CPU time of a real shift from outside: by its events, its looks and its evictions.
 
     It is also the shift's clock. The time is that of every thread, so a poll includes its watches.
+    The sandbox's share is left out, since that is AWS's work.
     """
 
     def __init__(self, clock: SteppedClock, api: Api) -> None:
         self._clock, self.now, self._api = clock, clock.now, api
-        self._emptying, self._evictions = 0.0, itertools.count(1)
+        self._uncounted = self._emptying = 0.0
         self._looks: list[float] = []
-        """Those since the last eviction."""
+        """Those since the last eviction that was granted."""
         self.batch: float | None = None
+
+    def cpu(self) -> float:
+        return time.process_time() - self._uncounted
 
     @property
     def poll(self) -> float:
         return statistics.median(end - start for start, end in itertools.pairwise(self._looks))
 
     @contextmanager
+    def _not_counting(self) -> Iterator[None]:
+        start = time.thread_time()
+        yield
+        self._uncounted += time.thread_time() - start
+
+    @contextmanager
     def watching(self) -> Iterator[None]:
-        view, evict = Cluster.view, Cluster.evict
+        view, evict, handle = Cluster.view, Cluster.evict, Gateway.handle
 
         def look(cluster):
             if self.batch is not None:
-                self._looks.append(time.process_time())
+                self._looks.append(self.cpu())
                 if len(self._looks) > POLLS:
                     raise Finished
-                self._api.call("POST", "/churn", CHURN)
+                with self._not_counting():
+                    self._api.call("POST", "/churn", CHURN)
             return view(cluster)
 
         def note_eviction(cluster, pod):
-            # The first pod goes ahead alone.
-            if next(self._evictions) == 2:
-                self.batch = time.process_time() - self._emptying
-            self._looks.clear()
-            return evict(cluster, pod)
+            if self.batch is None:
+                self.batch = self.cpu() - self._emptying
+            if not (denial := evict(cluster, pod)):
+                self._looks.clear()
+            return denial
 
-        with mock.patch.multiple(Cluster, view=look, evict=note_eviction):
+        def answer(gateway, request):
+            with self._not_counting():
+                return handle(gateway, request)
+
+        with (
+            mock.patch.multiple(Cluster, view=look, evict=note_eviction),
+            mock.patch.object(Gateway, "handle", answer),
+        ):
             yield
 
     def report(self, event: object) -> None:
         if isinstance(event, Started) and event.step == "empty":
-            self._emptying = time.process_time()
+            self._emptying = self.cpu()
 
     def sleep(self, seconds: float) -> None:
-        self._clock.sleep(seconds)
+        with self._not_counting():
+            self._clock.sleep(seconds)
         # The watches keep real time.
         time.sleep(min(seconds, 1))
 
@@ -113,11 +133,10 @@ def measure(nodes: int, blue: int) -> Figures:
     clock.sleep(1)
     with stub_server(sandbox, nodes) as api:
         meter = Meter(clock, api)
-        aws = fleet.connect(sandbox, meter)
         with mock.patch.object(Api, "from_kubeconfig", return_value=api), meter.watching():
-            start = time.process_time()
+            aws, start = fleet.connect(sandbox, meter), meter.cpu()
             plan = preflight.make(aws, Request("blue", "green", ""))
-            checks = time.process_time() - start
+            checks = meter.cpu() - start
             with suppress(Finished):
                 shift.perform(aws, plan, meter.report)
     kilobytes = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
@@ -128,7 +147,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("nodes", nargs="?", type=int, choices=sorted(dict(SIZES)))
     only = parser.parse_args(arguments).nodes
-    print("CPU time and memory, both with the sandbox's.\n")
+    print("Fleetkeel's own CPU time. Memory includes the sandbox's.\n")
     fleet.heading(
         "Nodes, pods", "Nodes in blue", "Checks", "Starting a batch", "One poll", "Peak memory"
     )

@@ -1,8 +1,7 @@
 """A stub API server for a cluster too large for a real one, in which a drain stands still.
 
-The first evicted pod, which a move sends ahead, is replaced at once. The others never finish
-stopping, and their replacements never become ready. A POST to /churn changes some other pods and
-nodes, as in any live cluster.
+Evicted pods never finish stopping, and their replacements never become ready. A POST to /churn
+changes some other pods and nodes, as in any live cluster.
 """
 
 import bisect
@@ -72,7 +71,7 @@ class StubCluster:
         staying = names[: len(names) // 2 : -1]
         self._staying, self._open = set(staying), itertools.cycle(staying)
         self._pods: list[Pod] = []
-        self._version, self._lease, self._has_evicted = 1, None, False
+        self._version, self._lease = 1, None
         self._events: dict[str, list[tuple[int, str]]] = defaultdict(list)
         self._random = random.Random(0)
         apps = [(f"team-{n // APPS_PER_NAMESPACE}", f"app-{n}") for n in range(len(names))]
@@ -145,21 +144,21 @@ class StubCluster:
         drawn = (self._pods[self._random.choice(movable)] for _ in itertools.count())
         calm = (pod for pod in drawn if pod.is_ready and pod.node in self._staying)
         for pod in itertools.islice(calm, pods):
-            self._replace(pod, pod.node)
+            self._replace(pod)
         for name in list(self._nodes)[-nodes:]:
             self._patch(name, {})
         return 200, '{"kind":"Status"}'
 
-    def _replace(self, pod: Pod, node: str) -> None:
+    def _replace(self, pod: Pod) -> None:
         self._announce("pods", "DELETED", pod.text())
-        pod.generation, pod.node = pod.generation + 1, node
+        pod.generation += 1
         self._announce("pods", "ADDED", pod.text())
+        down = self._down[pod.namespace, pod.app]
+        for count in (down + 1, down):
+            budget = _budget(pod.namespace, pod.app, count)
+            self._announce("poddisruptionbudgets", "MODIFIED", budget)
 
     def _evict(self, pod: Pod) -> tuple[int, str]:
-        if not self._has_evicted:
-            self._has_evicted = True
-            self._replace(pod, next(self._open))
-            return 201, '{"kind":"Status"}'
         if self._down[pod.namespace, pod.app] >= MAY_BE_DOWN:
             return 429, '{"details":{"causes":[{"reason":"DisruptionBudget"}]}}'
         self._down[pod.namespace, pod.app] += 1

@@ -81,9 +81,9 @@ def test_three_groups_in_one_apply_share_each_workloads_allowance(scene, workspa
     ("cli", "sizes", "one_change", "every_change"),
     [
         ("tofu", {"a": 2, "b": 2}, {"a": 2, "b": 1}, {"a": 1, "b": 1}),
-        ("terraform", dict.fromkeys("abcd", 1), dict.fromkeys("abc", 1), {"a": 1}),
+        ("terraform", {"a": 3, "b": 1}, {"a": 3}, {"a": 2}),
     ],
-    ids=["two groups cut", "three groups removed"],
+    ids=["two groups cut", "one cut and one removed"],
     indirect=["cli"],
 )
 def test_changes_that_fit_only_one_at_a_time_are_refused_in_the_plan(
@@ -103,6 +103,17 @@ def test_changes_that_fit_only_one_at_a_time_are_refused_in_the_plan(
         assert (run.code, "Error: No room for the pods" in run.text) == (1, True), run.output
     assert (scene.sandbox.writes(), scene.node_marks()) == (writes, {})
     assert (scene.observer.fewest_ready["web"], scene.ready()) == (28, {"web": 28})
+
+
+@pytest.mark.parametrize("cli", ["terraform"], indirect=True)
+def test_a_plan_that_removes_too_many_groups_warns_since_it_may_add_other_nodes(scene, workspace):
+    create_by_apply(scene, workspace, dict.fromkeys("abcd", 1))
+    scene.app("web", 28, kind="Deployment")
+
+    configure(scene, workspace, {"a": 1})
+    run = workspace.plan()
+
+    assert (run.code, "Warning: No room for the pods" in run.text) == (2, True), run.output
 
 
 def test_a_roll_of_several_groups_moves_each_pod_once(scene):

@@ -49,7 +49,7 @@ class Feed(Generic[T]):
 
     def list(self, call: Call) -> None:
         started, listed = self._api.clocks.local(), {}
-        with _collector_paused():
+        with collector_paused():
             for page in pages(call, self._path):
                 version = page["metadata"]["resourceVersion"]
                 for item in page["items"]:
@@ -102,7 +102,7 @@ class Feed(Generic[T]):
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """JSON has no cycles, and searching its pages for them takes half the time of a large list."""
     was_enabled = gc.isenabled()
     gc.disable()

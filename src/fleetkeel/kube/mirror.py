@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from fleetkeel.core.model.cluster import ClusterView, Json, Node, Pod
 from fleetkeel.kube import parse
 from fleetkeel.kube.calls import Call
-from fleetkeel.kube.feed import Feed
+from fleetkeel.kube.feed import Feed, collector_paused
 from fleetkeel.kube.owners import Owners
 from fleetkeel.kube.stores import BudgetStore, NodeStore, PodStore, VolumeStore
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from fleetkeel.kube.client import Api
 
 _TURN_SECONDS = 0.1
+_MANY_PODS = 10_000
 
 
 class Mirror:
@@ -37,6 +39,7 @@ class Mirror:
                 try:
                     if self._copy in (copy, None):
                         self._copy = copy = None  # A large cluster would not fit twice.
+                        _collect_frozen()
                         self._copy = copy = _Copy(self._api, self._owners, call)
                         return copy.view()
                 finally:
@@ -69,8 +72,15 @@ class _Copy:
             Feed(api, budgets, _full_name, parse.budget, self._budgets, lock),
             Feed(api, "/api/v1/pods", _uid, self._parse_pod, self._pods, lock),
         ]
-        for feed in self._feeds:
-            feed.list(call)
+        with collector_paused():
+            for feed in self._feeds:
+                feed.list(call)
+            # The first view builds the indexes.
+            self._pods.view()
+            # Every full collection would walk the whole cluster, in the middle of some look.
+            # A frozen object is still freed when its last reference goes.
+            if self._pods.count() > _MANY_PODS:
+                gc.freeze()
         self.pump = api.pump([feed.step for feed in self._feeds])
 
     def view(self) -> ClusterView:
@@ -92,6 +102,13 @@ class _Copy:
         pod = parse.pod(item)
         self._owners.note(pod.workload, parse.controller(item).get("apiVersion", "v1"))
         return pod
+
+
+def _collect_frozen() -> None:
+    """A copy has cycles, so only the collector can free one that has stopped."""
+    if gc.get_freeze_count() > _MANY_PODS:
+        gc.unfreeze()
+        gc.collect()
 
 
 def _name(item: Json) -> str:

@@ -19,6 +19,9 @@ class Store(Generic[T]):
     def __init__(self) -> None:
         self._held: dict[str, T] = {}
 
+    def count(self) -> int:
+        return len(self._held)
+
     def put(self, key: str, new: T | None) -> None:
         """None removes it. An equal object leaves the one that is held."""
         old = self._held.get(key)
@@ -76,15 +79,19 @@ class NodeStore(Store[Node]):
 class BudgetStore(Store[Budget]):
     def __init__(self) -> None:
         super().__init__()
-        self._view: Budgets | None = None
+        self._view = Budgets()
+        self._replaced: dict[str, Budget | None] = {}
+        """What the view has, for those that have changed since."""
 
     def view(self) -> Budgets:
-        if self._view is None:
-            self._view = Budgets(self._held.values())
+        if self._replaced:
+            added = (self._held[key] for key in self._replaced if key in self._held)
+            self._view = self._view.changed(filter(None, self._replaced.values()), added)
+            self._replaced = {}
         return self._view
 
     def _changed(self, key: str, old: Budget | None, new: Budget | None) -> None:
-        self._view = None
+        self._replaced.setdefault(key, old)
 
 
 class VolumeStore(Store[Volume]):

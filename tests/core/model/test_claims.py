@@ -87,6 +87,7 @@ DAMAGED = {
     "no debts": '{"v":1,"moves":{}}',
     "a list of moves": '{"v":1,"moves":[],"debts":[]}',
     "a claim with no batch": FORMAT_1.replace('"batch":["i-0a"],', ""),
+    "one ID for a list": FORMAT_1.replace('"batch":["i-0a"]', '"batch":"i-0a"'),
     "a time that is no number": FORMAT_1.replace("1800000030.5", '"soon"'),
     "a count without end": FORMAT_1.replace('"db",3,3,', '"db",1e999,3,'),
     "a short debt": FORMAT_1.replace('"db",3,3,', '"db",3,'),

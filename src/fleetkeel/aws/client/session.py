@@ -13,7 +13,7 @@ from botocore import credentials
 from botocore.config import Config
 
 from fleetkeel import __version__, bundle, logs
-from fleetkeel.aws.client import retries
+from fleetkeel.aws.client import large_replies, retries
 from fleetkeel.aws.client.connection import Role, Settings
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.clock import Clock
@@ -58,6 +58,8 @@ class Session:
         self.botocore.register("before-parameter-build", _note_call)
         self.botocore.register("response-received", _log_attempt)
         self.botocore.register("after-call", _name_the_action)
+        for event in large_replies.EVENTS:
+            self.botocore.register(event, large_replies.parse)
         self._credentials: Any = None
 
     @property

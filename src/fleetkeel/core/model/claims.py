@@ -107,8 +107,8 @@ def decode(text: str, version: str) -> Claims:
 def _claim(fields: dict[str, Any]) -> Claim:
     return Claim(
         float(fields["renewed_at"]),
-        frozenset(fields["going"]),
-        frozenset(fields["batch"]),
+        _names(fields["going"]),
+        _names(fields["batch"]),
         bool(fields["is_replaced"]),
         bool(fields["is_gradual"]),
         {key: tuple(digests) for key, digests in fields["local"].items()},
@@ -119,6 +119,10 @@ def _debt(row: list[Any]) -> tuple[Workload, Debt]:
     namespace, kind, name, replicas, ready, at, groups, pods = row
     baseline = Baseline(int(replicas), int(ready), float(at))
     claimed = {uid: float(time) for uid, time in pods.items()}
-    return Workload(str(namespace), str(kind), str(name)), Debt(
-        baseline, frozenset(groups), claimed
-    )
+    return Workload(str(namespace), str(kind), str(name)), Debt(baseline, _names(groups), claimed)
+
+
+def _names(listed: object) -> frozenset[str]:
+    if not isinstance(listed, list):
+        raise TypeError(listed)
+    return frozenset(listed)

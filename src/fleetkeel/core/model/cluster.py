@@ -1,6 +1,5 @@
 """The little that we need to know of nodes, pods and disruption budgets."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -216,19 +215,50 @@ class Budget:
         return f"{self.namespace}/{self.name}"
 
 
+_Label = tuple[str, str, str]
+"""A namespace, a key and a value."""
+
+
 class Budgets:
     """Finds a pod's budgets without trying every one in the cluster."""
 
     def __init__(self, budgets: Iterable[Budget] = ()) -> None:
-        self._by_label: dict[tuple[str, str, str], list[Budget]] = defaultdict(list)
-        for budget in budgets:
-            first = next((each for each in budget.selector or () if each.operator == "In"), None)
-            for key, value in {(first.key, v) for v in first.values} if first else [("", "")]:
-                self._by_label[budget.namespace, key, value].append(budget)
+        self._by_label: dict[_Label, tuple[Budget, ...]] = {}
+        self._found: dict[tuple[object, ...], list[Budget]] = {}
+        """The gate asks about each pod several times."""
+        self._add(budgets)
 
-    def of(self, pod: Pod) -> list[Budget]:
-        keys = ((pod.namespace, *label) for label in (("", ""), *pod.labels.items()))
-        return [each for key in keys for each in self._by_label.get(key, ()) if each.covers(pod)]
+    def changed(self, removed: Iterable[Budget], added: Iterable[Budget]) -> "Budgets":
+        """A copy that costs only what has changed."""
+        copy = Budgets()
+        copy._by_label = by_label = self._by_label.copy()
+        for budget in removed:
+            for label in _labels_of(budget):
+                if others := tuple(each for each in by_label.pop(label) if each != budget):
+                    by_label[label] = others
+        copy._add(added)
+        return copy
+
+    def of(self, pod: Pod) -> Sequence[Budget]:
+        key = (pod.namespace, *pod.labels.items())
+        if (found := self._found.get(key)) is None:
+            labels = ((pod.namespace, *label) for label in (("", ""), *pod.labels.items()))
+            likely = (each for label in labels for each in self._by_label.get(label, ()))
+            found = self._found[key] = [each for each in likely if each.covers(pod)]
+        return found
+
+    def _add(self, budgets: Iterable[Budget]) -> None:
+        for budget in budgets:
+            for label in _labels_of(budget):
+                self._by_label[label] = (*self._by_label.get(label, ()), budget)
+
+
+def _labels_of(budget: Budget) -> set[_Label]:
+    """Each pod that it covers has one of these. The empty label stands for any."""
+    first = next((each for each in budget.selector or () if each.operator == "In"), None)
+    if first is None:
+        return {(budget.namespace, "", "")}
+    return {(budget.namespace, first.key, value) for value in first.values}
 
 
 @dataclass(frozen=True)

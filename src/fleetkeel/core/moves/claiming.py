@@ -1,5 +1,6 @@
 """What a move writes in the cluster's Lease: its nodes, its evictions, and its end."""
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
@@ -86,6 +87,23 @@ def _owing(move: Move, claims: Claims, pods: Iterable[Pod]) -> Claims:
 def _without_old_pods(debt: Debt, now: float) -> Debt:
     recent = {uid: at for uid, at in debt.pods.items() if now < at + EVICTION_SECONDS}
     return replace(debt, pods=recent)
+
+
+def unreplaced(move: Move, workload: Workload) -> int:
+    """How many of its latest evictions must still lack a ready replacement.
+
+    A pod that was created before an eviction cannot be its replacement, however late it is ready.
+    """
+    if not (debt := move.snapshot.claims.debts.get(workload)):
+        return 0
+    recent = _without_old_pods(debt, move.snapshot.cluster_time).pods
+    evicted = [math.floor(at) for at in recent.values()]
+    ready = (pod for pod in move.pods_of(workload) if pod.is_serving or pod.uid in recent)
+    created = [pod.created_at for pod in ready]
+    return max(
+        (sum(at >= t for at in evicted) - sum(at >= t for at in created) for t in set(evicted)),
+        default=0,
+    )
 
 
 def is_ours_to_limit(move: Move, pod: Pod) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fleetkeel.core import durations
 from fleetkeel.core.model.cluster import Pod, Workload
 from fleetkeel.core.model.journal import digest
+from fleetkeel.core.moves import traffic
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.traffic import HEALTH_SECONDS
 from fleetkeel.core.wording import listed
@@ -46,8 +47,29 @@ def _unserved(move: Move, workload: Workload, healthy: set[str]) -> list[Pod]:
 def _benefit_of_doubt(move: Move, healthy: set[str], unserved: Sequence[Pod]) -> float:
     """Several workloads shared the healthy nodes, and the health check may be for another."""
     hosts = {pod.node for pod in move.pods_of(unserved[0].workload) if pod.is_serving}
-    draining = {*move.memory.batch, *move.ledger.draining_elsewhere}
-    vacated = {node.name for key, node in (move.snapshot.nodes or {}).items() if key in draining}
-    if healthy - hosts - vacated:
+    if healthy - hosts - _vacated(move):
         return 0  # A node is healthy without it.
     return max(pod.ready_since for pod in unserved) + HEALTH_SECONDS - move.snapshot.cluster_time
+
+
+def _vacated(move: Move) -> set[str]:
+    """Nodes that are being drained stay healthy for a while after their pods have left."""
+    nodes, draining = move.snapshot.nodes or {}, move.memory.batch | move.ledger.draining_elsewhere
+    return {nodes[each].name for each in draining if each in nodes}
+
+
+def passing(move: Move) -> list[set[str]]:
+    """For each target group in which the batch is healthy, the other nodes that are."""
+    nodes, vacated = move.snapshot.nodes or {}, _vacated(move)
+    return [
+        {nodes[e].name for e, state in states.items() if state == "healthy" and e in nodes}
+        - vacated
+        for states in move.snapshot.external_health.values()
+        if traffic.healthy(states, move.batch)
+    ]
+
+
+def is_on_all(move: Move, passing: Sequence[set[str]], workload: Workload) -> bool:
+    """With a pod on every healthy node, local health cannot be told from the ordinary kind."""
+    hosts = {pod.node for pod in move.pods_of(workload)}
+    return any(nodes <= hosts for nodes in passing)

@@ -40,9 +40,10 @@ def critical_pods_go_last(hearing: Hearing, act: Act) -> Iterator[Objection]:
 def within_allowance(hearing: Hearing, act: Act) -> Iterator[Objection]:
     """The pods that are down include those that other moves have taken or claimed."""
     assert isinstance(act, Evict)
-    state = _limited(hearing, act.pod)
-    if state and state.down + _taken_with(hearing, act.pod) > state.allowance:
-        yield Objection()
+    if state := _limited(hearing, act.pod):
+        down = max(state.down, hearing.unreplaced(act.pod.workload))
+        if down + _taken_with(hearing, act.pod) > state.allowance:
+            yield Objection()
 
 
 def not_the_last_ready_pod(hearing: Hearing, act: Act) -> Iterator[Objection]:

@@ -1,9 +1,9 @@
 """What a rule is asked about."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from fleetkeel.core.model.claims import Claims
 from fleetkeel.core.model.cluster import Budget, Workload
@@ -55,8 +55,16 @@ class Hearing:
         return len(ledger.claimed_pods(self.move.snapshot))
 
     @cached_property
+    def unreplaced(self) -> Callable[[Workload], int]:
+        return cache(partial(claiming.unreplaced, self.move))
+
+    @cached_property
     def lagging(self) -> dict[Workload, str]:
         return local_health.lagging(self.move)
+
+    @cached_property
+    def may_decide_health(self) -> Callable[[Workload], bool]:
+        return cache(partial(local_health.is_on_all, self.move, local_health.passing(self.move)))
 
     @cached_property
     def busy_nodes(self) -> set[str]:

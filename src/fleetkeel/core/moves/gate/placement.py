@@ -68,6 +68,8 @@ def room_is_not_promised_to_others(hearing: Hearing, act: Act) -> Iterator[Objec
 
 def _needing_room(move: Move, act: Opening) -> Sequence[Instance]:
     """A surge makes room batch by batch. Otherwise all of it must be there before the first."""
+    if move.journal.step == "canary":
+        return ()  # Only one pod is to try it, and that it fits there is another rule's concern.
     return act.going if growth.surge(move) is None else act.batch
 
 
