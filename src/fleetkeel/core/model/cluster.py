@@ -239,7 +239,8 @@ class Budgets:
         copy._add(added)
         return copy
 
-    def of(self, pod: Pod) -> Sequence[Budget]:
+    def of(self, pod: Pod) -> list[Budget]:
+        """The list is shared, so it must not be changed."""
         key = (pod.namespace, *pod.labels.items())
         if (found := self._found.get(key)) is None:
             labels = ((pod.namespace, *label) for label in (("", ""), *pod.labels.items()))
