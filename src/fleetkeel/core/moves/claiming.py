@@ -126,8 +126,9 @@ def without_paid_debts(move: Move) -> Claims:
 def _is_long_paid(move: Move, workload: Workload) -> bool:
     """For so long that no runner can still be acting on a snapshot in which its pods are down."""
     long_ago = move.snapshot.cluster_time - STALE_SECONDS
-    is_settled = all(pod.ready_since < long_ago for pod in move.pods_of(workload) if pod.ready)
-    return is_settled and not move.recovery(workload).down
+    if move.recovery(workload).down:
+        return False
+    return all(pod.ready_since < long_ago for pod in move.pods_of(workload) if pod.ready)
 
 
 def settled(claims: Claims, name: str) -> Claims:

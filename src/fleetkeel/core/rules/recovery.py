@@ -61,7 +61,8 @@ def assess(before: Baseline, live: Sequence[Pod], wanted: int | None) -> Recover
     total = max(len(live), before.replicas if wanted is None else min(wanted, before.replicas))
     lingering = sum(pod.created_at < before.at for pod in unready)
     # A pod that has healed since must not make up for one that we have taken.
-    healed = sum(pod.ready and pod.created_at < before.at <= pod.ready_since for pod in live)
+    may_have_healed = live if before.unready else ()
+    healed = sum(p.ready and p.created_at < before.at <= p.ready_since for p in may_have_healed)
     # Unless it has taken the only place there was, so that the replacement is Pending instead.
     stuck = sum(pod.created_at < before.at or pod.unschedulable for pod in unready)
     excused = max(before.unready - healed, min(before.unready, stuck))

@@ -115,8 +115,8 @@ def _admitted(
     raised: dict[Rule, list[Objection]],
 ) -> list[Act]:
     def objects(rule: Rule, act: Act) -> bool:
-        objections = list(rule.check(hearing, act))
-        raised[rule] += (each for each in objections if each.reasons or not rule.is_for_each)
+        if objections := list(rule.check(hearing, act)):
+            raised[rule] += (each for each in objections if each.reasons or not rule.is_for_each)
         return bool(objections)
 
     is_refused = False
