@@ -45,6 +45,11 @@ class Snapshot:
     has_warm_pool: bool
 
     @property
+    def is_uneven(self) -> bool:
+        """Whether AWS would rebalance its zones."""
+        return self.zone_gap > self.heaviest
+
+    @property
     def serving(self) -> int:
         """What is in service, less what AWS is about to scale in."""
         return min(self.ready, self.desired)

@@ -73,7 +73,7 @@ class Blame:
 
     def note_zones(self, name: str) -> None:
         if group := self._account.group(name):
-            self._causes[name].is_uneven = group.zone_gap > group.heaviest
+            self._causes[name].is_uneven = group.is_uneven
 
     def _overwrites_unseen_raise(self, write: Write, run: Run) -> bool:
         """Limit: AWS has no conditional write, and the size just read needed no cut."""

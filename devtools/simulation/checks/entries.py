@@ -77,6 +77,9 @@ class Ownership(Check):
                 self.fail(f"{label(key)} on {short(write.name)} was somebody else's")
         ledger.theirs -= set(write.removed)
         ledger.ours -= set(write.removed)
+        if write.before and write.before.is_moving and not write.after.is_moving:
+            # docs/rolling.md: a move leaves this to the owner, if AWS would end a node.
+            ledger.ours -= {(PROCESS, "AZRebalance")} if write.after.is_uneven else set()
         for key in write.added:
             if write.name in run.created and key[0] == ATTACHMENT and key not in ledger.claimed:
                 ledger.theirs.add(key)  # Inherited from its predecessor.

@@ -1,6 +1,6 @@
 """Pods keep running while their nodes are taken away, however many moves there are."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from devtools.simulation.account import Snapshot
 from devtools.simulation.checks.base import SIGHT_SECONDS, Check, Departure, Run, allowance
@@ -17,6 +17,8 @@ class Pods(Check):
     that of its size a moment ago.
 
     Limit: a node can join just after the last look, and take pods as it shuts down.
+
+    Limit: AWS chooses the zone of each launch, so a roll may have to replace a new node too.
     """
 
     name = "pods"
@@ -75,10 +77,19 @@ class Pods(Check):
             self.fail(f"{pod} belongs to its node, and was removed")
         elif run.moves_pods_once:
             self.history.count("pod of an undisturbed roll of several groups")
-            if pod not in self._first_pods[run]:
+            if pod not in self._first_pods[run] and not self._evens_out_zones(pod.node):
                 self.fail(f"{pod} had been moved already, and was moved again")
         if pod in displaced:
             self._judge_loss(pod, displaced)
+
+    def _evens_out_zones(self, node) -> bool:
+        """Nothing is out of date any more, and the node's zone holds more than its share."""
+        group, found = self.account.group(node.group), self.account.instances(node.group)
+        staying = [each for each in found.values() if each.counted]
+        zones = Counter(each.zone for each in staying)
+        is_done = all(each.blueprint.version == group.version for each in staying)
+        share = (len(staying) - 1) / len(self.account.subnets)
+        return is_done and zones[found[node.instance_id].zone] > share
 
     def _judge_loss(self, pod, displaced: list) -> None:
         workload = pod.workload

@@ -90,8 +90,10 @@ class Rolls(Check):
     def _compare(self, run: Run, start: Snapshot, group: Snapshot) -> None:
         self.history.count("undisturbed roll")
         name = short(group.name)
+        # docs/rolling.md: rebalancing stays off after an abandon, if it would end a node.
+        kept = {"AZRebalance"} if run.kind == "abandon" and group.is_uneven else set()
         before, after = (
-            (each.min_size, each.max_size, each.has_warm_pool, each.names(PROCESS))
+            (each.min_size, each.max_size, each.has_warm_pool, set(each.names(PROCESS)) - kept)
             for each in (start, group)
         )
         if before != after or group.desired < start.desired:

@@ -67,6 +67,10 @@ def is_busy(error: Exception) -> bool:
     return code(error) in ("ResourceInUse", "ScalingActivityInProgress")
 
 
+def is_throttled(error: Exception) -> bool:
+    return code(error) in _THROTTLED
+
+
 def is_contended(error: Exception) -> bool:
     """Another change to the same resource is pending."""
     return code(error) == CONTENTION
@@ -86,7 +90,7 @@ def is_transient(error: Exception) -> bool:
     """Whether it outlasted botocore's retries but may still pass. A write may have landed."""
     if isinstance(error, ClientError):
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        return status >= 500 or status == 429 or code(error) in _THROTTLED
+        return status >= 500 or status == 429 or is_throttled(error)
     return isinstance(error, _CONNECTION_ERRORS)
 
 

@@ -150,6 +150,13 @@ class Group:
     def zones(self) -> list[str]:
         return sorted(self.arguments.get("availability_zones") or ())
 
+    def zone_gap(self, without: Container[Instance] = ()) -> int:
+        """How much more the fullest zone holds than the emptiest, if AWS would even that out."""
+        kept = [each for each in self.staying if each not in without]
+        held = [capacity(each for each in kept if each.zone == zone) for zone in self.zones]
+        gap = max(held, default=0) - min(held, default=0)
+        return gap if gap > max((each.weight for each in kept), default=0) else 0
+
     @property
     def ready_capacity(self) -> int:
         return capacity(each for each in self.instances if each.is_ready)

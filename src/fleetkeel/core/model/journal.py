@@ -87,6 +87,8 @@ class Entry:
     # Format 3.
     asked: int = 0
     """The minimum that we held on this group until we gave way, because launches were failing."""
+    zone_gap: int = 0
+    """How uneven this group's zones were when we suspended AZRebalance."""
 
     @property
     def is_in_place(self) -> bool:

@@ -95,7 +95,7 @@ def room_for_journal(
     longest = Entry(
         role, "destroy", "", "", True, {"min": change, "max": change}, FENCED_PROCESSES, given | own
     ).paired_with(peer)
-    longest = replace(longest, asked=size)
+    longest = replace(longest, asked=size, zone_gap=size)
     if role == "blue":
         longest = replace(longest, step="finish", back=True, fenced=True, target=size, keep=size)
         attached = list(map(journal.digest, group.attachments))

@@ -17,6 +17,7 @@ from fleetkeel.core.moves.actions import (
 )
 from fleetkeel.core.moves.acts import ResumeScaleIn, Shrink, Terminate
 from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.problems import warning
 from fleetkeel.core.values import only
 
 # Whatever would launch an instance, or pick one to terminate, behind our back.
@@ -100,7 +101,9 @@ def suspend(side: Side, processes: Iterable[str]) -> Actions:
     if not (running := [each for each in processes if each not in side.group.suspended]):
         return []
     ours = sorted({*side.entry.suspended, *running})
-    return [*side.record(suspended=ours), Suspend(side.name, running)]
+    is_first = "AZRebalance" in running and "AZRebalance" not in side.entry.suspended
+    gap = side.group.zone_gap() if is_first else side.entry.zone_gap
+    return [*side.record(suspended=ours, zone_gap=gap), Suspend(side.name, running)]
 
 
 def resume(side: Side, only: str | None = None, but: str | None = None) -> Actions:
@@ -108,6 +111,20 @@ def resume(side: Side, only: str | None = None, but: str | None = None) -> Actio
     ours = sorted(side.group.suspended.intersection(side.entry.suspended).difference(kept))
     write = ResumeScaleIn if "Terminate" in ours else Resume
     return [write(side.name, ours)] if ours else side.record(suspended=kept)
+
+
+def keep_from_rebalancing(side: Side) -> Actions:
+    """Leaves our suspension to the owner, if AWS would otherwise end an undrained node."""
+    group, entry = side.group, side.entry
+    is_ours = "AZRebalance" in group.suspended.intersection(entry.suspended)
+    if not is_ours or group.zone_gap() <= entry.zone_gap:
+        return []
+    detail = (
+        f'The zones of "{group.name}" are uneven, and AWS would even them out by ending an '
+        "instance with no drain. Resume AZRebalance once a roll or a scale-out has evened them."
+    )
+    others = [each for each in entry.suspended if each != "AZRebalance"]
+    return [warning("AZRebalance stays suspended", detail), *side.record(suspended=others)]
 
 
 def hide_from_autoscaler(side: Side) -> Actions:

@@ -92,16 +92,9 @@ def leftover_surge(move: Move) -> list[Instance]:
     idle, even = selection.idle_instances(move), selection.emptiest_instances(move)
     if baseline.recorded_on(move.nodes(even)):
         return even
-    if _zone_gap(move, set(idle)) <= max(1, _zone_gap(move, ())):
+    if move.blue.group.zone_gap(without=set(idle)) <= move.blue.group.zone_gap():
         return idle
     return even if room.can_spare(move, even) else []
-
-
-def _zone_gap(move: Move, without: Container[Instance]) -> int:
-    group = move.blue.group
-    zones = Counter(each.zone for each in group.staying if each not in without)
-    counts = [zones[zone] for zone in group.zones]
-    return max(counts, default=0) - min(counts, default=0)
 
 
 def hold_at_instances(move: Move) -> Actions:

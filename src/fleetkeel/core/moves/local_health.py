@@ -1,11 +1,10 @@
 """Whether a target group with local health has caught up with the pods that were moved."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from fleetkeel.core import durations
 from fleetkeel.core.model.cluster import Pod, Workload
 from fleetkeel.core.model.journal import digest
-from fleetkeel.core.moves import traffic
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.traffic import HEALTH_SECONDS
 from fleetkeel.core.wording import listed
@@ -13,7 +12,7 @@ from fleetkeel.core.wording import listed
 
 def lagging(move: Move) -> dict[Workload, str]:
     """The workloads whose moved pods such a target group does not yet send to, and why."""
-    found: dict[Workload, str] = {}
+    found = _suspects_lagging(move)
     nodes = move.snapshot.nodes or {}
     for arn, states in move.snapshot.all_health.items():
         if not (alike := move.journal.local.get(digest(arn))):
@@ -29,8 +28,7 @@ def lagging(move: Move) -> dict[Workload, str]:
             if (unserved := _unserved(move, workload, healthy))
         }
         for workload, pods in behind.items():
-            hosts = listed({pod.node for pod in pods})
-            reason = f"{workload} runs on {hosts}, not yet healthy in {arn}."
+            reason = _not_yet_healthy(workload, pods, arn)
             if len(behind) == len(alike):
                 found[workload] = reason
             elif (seconds := _benefit_of_doubt(move, healthy, pods)) > 0:
@@ -58,18 +56,34 @@ def _vacated(move: Move) -> set[str]:
     return {nodes[each].name for each in draining if each in nodes}
 
 
-def passing(move: Move) -> list[set[str]]:
-    """For each target group in which the batch is healthy, the other nodes that are."""
+def passing(move: Move) -> dict[str, set[str]]:
+    """For each target group that has healthy nodes, those of them that are not being drained."""
     nodes, vacated = move.snapshot.nodes or {}, _vacated(move)
-    return [
-        {nodes[e].name for e, state in states.items() if state == "healthy" and e in nodes}
-        - vacated
-        for states in move.snapshot.external_health.values()
-        if traffic.healthy(states, move.batch)
-    ]
+    healthy = {
+        arn: {nodes[e].name for e, state in states.items() if state == "healthy" and e in nodes}
+        for arn, states in move.snapshot.all_health.items()
+    }
+    return {arn: names - vacated for arn, names in healthy.items() if names}
 
 
-def is_on_all(move: Move, passing: Sequence[set[str]], workload: Workload) -> bool:
+def may_decide(move: Move, passing: Mapping[str, set[str]], workload: Workload) -> list[str]:
     """With a pod on every healthy node, local health cannot be told from the ordinary kind."""
     hosts = {pod.node for pod in move.pods_of(workload)}
-    return any(nodes <= hosts for nodes in passing)
+    return [arn for arn, names in passing.items() if names <= hosts]
+
+
+def _suspects_lagging(move: Move) -> dict[Workload, str]:
+    """A new node is going to be a target, so pods that may decide its health wait for that."""
+    found: dict[Workload, str] = {}
+    healthy, new = passing(move), {node.name for node in move.nodes(move.new)}
+    long_ago = move.snapshot.cluster_time - HEALTH_SECONDS
+    for workload in move.owed if healthy else ():
+        for arn in may_decide(move, healthy, workload):
+            unserved = _unserved(move, workload, healthy[arn])
+            if pods := [p for p in unserved if p.node in new and p.ready_since > long_ago]:
+                found[workload] = _not_yet_healthy(workload, pods, arn)
+    return found
+
+
+def _not_yet_healthy(workload: Workload, pods: Sequence[Pod], arn: str) -> str:
+    return f"{workload} runs on {listed({pod.node for pod in pods})}, not yet healthy in {arn}."

@@ -192,6 +192,7 @@ def release(move: Move, side: Side) -> Actions:
         # While the minimum is held, nobody can cut the size just before AWS is free to act on it.
         group_changes.resume(side, only="Terminate")
         or group_changes.restore_bounds(side)
+        or group_changes.keep_from_rebalancing(side)
         or group_changes.resume(side)
         or group_changes.show_to_autoscaler(side)
         or group_changes.restore_warm_pool(side)

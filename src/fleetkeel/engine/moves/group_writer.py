@@ -1,7 +1,9 @@
 """Makes the calls to AWS that a move's actions stand for."""
 
+from functools import partial
+
 from fleetkeel.aws.autoscaling import writes
-from fleetkeel.aws.client import errors
+from fleetkeel.aws.client import errors, polling
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.marks import AUTOSCALER_PREFIX
@@ -16,8 +18,10 @@ class TurnedAway(Exception):
     """AWS refused a write for now, and a later look may ask for another."""
 
 
-def write(aws: Region, group: Group, action: actions.OnGroup, memory: Memory) -> str:
-    """Returns what it did, in words."""
+def write(
+    aws: Region, group: Group, action: actions.OnGroup, memory: Memory, expires_at: float
+) -> str:
+    """Returns what it did, in words. `expires_at` is that of its permit."""
     match action:
         case actions.SetSizes(name, low, high, desired):
             writes.set_sizes(aws, name, SizeWrite(low, high, desired))
@@ -50,20 +54,23 @@ def write(aws: Region, group: Group, action: actions.OnGroup, memory: Memory) ->
             writes.put_warm_pool(aws, name, {**pool, "max_group_prepared_capacity": high})
             return "restored the warm pool's size" if low or high else "emptied the warm pool"
         case acts.Terminate():
-            _terminate(aws, action, memory)
+            _terminate(aws, action, memory, expires_at)
             return f"terminated {listed(action.instance_ids)}"
     raise AssertionError(f"cannot perform {type(action).__name__}")
 
 
-def _terminate(aws: Region, action: acts.Terminate, memory: Memory) -> None:
+def _terminate(aws: Region, action: acts.Terminate, memory: Memory, expires_at: float) -> None:
     singly = memory.terminates_singly
     for ids in writes.batches(action.instance_ids, 1) if singly else [action.instance_ids]:
         memory.terminated_at |= dict.fromkeys(ids, aws.clock.now())
+        send = (
+            partial(writes.terminate_one, aws, ids[0], decrement=action.decrement)
+            if singly
+            else partial(writes.terminate, aws, action.group, ids, decrement=action.decrement)
+        )
         try:
-            if singly:
-                writes.terminate_one(aws, ids[0], decrement=action.decrement)
-            else:
-                writes.terminate(aws, action.group, ids, decrement=action.decrement)
+            # A new look would first write the sizes again, and might use up the quota each time.
+            polling.retry(aws.clock, expires_at - aws.clock.now(), send, errors.is_throttled)
         except errors.AWS_ERRORS as error:
             for each in ids if errors.was_turned_away(error) else ():
                 del memory.terminated_at[each]

@@ -98,10 +98,9 @@ class Performer:
         custody.save()
         custody.leases.before_write(name)
         self._check(expires_at)
+        group = custody.sides[name].group
         with custody.expecting(action):
-            done = group_writer.write(
-                self._aws, custody.sides[name].group, action, self.move.memory
-            )
+            done = group_writer.write(self._aws, group, action, self.move.memory, expires_at)
         self.has_written = True
         self._report(Changed(name, done))
 

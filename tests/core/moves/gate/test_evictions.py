@@ -84,6 +84,13 @@ def test_an_evicted_pod_uses_up_the_allowance_before_the_snapshot_shows_it_stopp
     assert_held(scene.remembering(evicted={"web-1"}), by="within_allowance")
 
 
+def test_a_pod_that_healed_late_is_no_replacement_for_one_that_was_evicted_after_it_was_made():
+    claimed = Debt(Baseline(5, 4, DRAIN_BEGAN), frozenset({"blue"}), {"gone": NOW - 5})
+    scene = shift(Evict).with_debts({WEB: claimed})
+    assert_admitted(scene.with_pod("web-3", created_at=NOW - 5))
+    assert_held(scene.with_pod("web-3", created_at=NOW - 6), by="within_allowance")
+
+
 def test_a_pod_that_is_not_ready_costs_no_allowance():
     assert_admitted(web(2, replicas=4).with_pod("web-1", ready=False))
 

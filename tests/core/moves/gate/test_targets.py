@@ -12,7 +12,7 @@ from fleetkeel.core.moves.acts import (
     Shrink,
     Terminate,
 )
-from tests.core.moves.gate.scenes import API, DRAIN, OPENING, TAKING, WEB, cut, shift
+from tests.core.moves.gate.scenes import API, DRAIN, NOW, OPENING, TAKING, WEB, cut, shift
 from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
 NOT_HEALTHY = "New targets are not healthy"
@@ -144,6 +144,19 @@ def test_a_node_that_passes_a_local_health_check_stays_a_target_until_its_pods_h
     assert_held(scene, by="local_node_is_not_needed")
     starting = scene.with_replacement("web-0", node="new-0", ready=False)
     assert_held(starting, by="local_node_is_not_needed")
+
+
+def test_a_node_stays_a_target_if_its_pod_runs_on_every_healthy_node():
+    scene = shift(Exclude).with_targets(states(["old-0", "new-0", "new-1"]), external=True, had=2)
+    assert_admitted(scene.with_pod("web-3", node="new-0"))
+    assert_held(scene, by="local_node_is_not_needed")
+
+
+def test_a_pod_that_runs_on_every_healthy_node_waits_for_its_new_node_to_be_a_target():
+    scene = shift(Evict).running(WEB, "old-0", "old-1", "new-0", "new-1").owing(WEB, 4)
+    scene = scene.with_targets(states(["old-0", "old-1", "new-0"]), external=True, had=2)
+    assert_admitted(scene.with_replacement("web-3", ready_since=NOW - 200))
+    assert_held(scene.with_replacement("web-3", ready_since=NOW), by="earlier_pods_get_traffic")
 
 
 def test_a_node_that_is_about_to_pass_a_local_health_check_stays_a_target():

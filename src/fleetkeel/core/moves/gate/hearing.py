@@ -63,8 +63,9 @@ class Hearing:
         return local_health.lagging(self.move)
 
     @cached_property
-    def may_decide_health(self) -> Callable[[Workload], bool]:
-        return cache(partial(local_health.is_on_all, self.move, local_health.passing(self.move)))
+    def may_decide_health(self) -> Callable[[Workload], list[str]]:
+        """The target groups in which a workload may be what makes a node healthy."""
+        return cache(partial(local_health.may_decide, self.move, local_health.passing(self.move)))
 
     @cached_property
     def busy_nodes(self) -> set[str]:

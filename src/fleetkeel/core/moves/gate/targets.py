@@ -122,10 +122,13 @@ def local_node_is_not_needed(hearing: Hearing, act: Act) -> Iterator[Objection]:
     move, node = hearing.move, act.node
     if not (move.batch_pods or hearing.is_recovering or hearing.lagging):
         return
+    # The label takes a node only out of the target groups that a controller fills.
+    external = move.snapshot.external_health.keys()
     local = (s for arn, s in move.snapshot.all_health.items() if move.has_local_health(arn))
     # A pod that has only just started counts: the drain may wait for its node to turn healthy.
     if any(states.get(node.instance_id) == "healthy" for states in local) or any(
-        traffic.decides_health(move, pod.workload) or hearing.may_decide_health(pod.workload)
+        traffic.decides_health(move, pod.workload)
+        or not external.isdisjoint(hearing.may_decide_health(pod.workload))
         for pod in move.snapshot.pods.movable_on(node)
         if not pod.is_stopping
     ):
