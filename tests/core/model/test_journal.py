@@ -9,7 +9,8 @@ FORMAT_3 = {
     "fleetkeel:shift": "",
     "fleetkeel:journal-1": (
         '{"v":3,"role":"blue","kind":"roll","kubernetes":true,"bounds":{"min":[1,5,4]},'
-        '"suspended":["AZRebalance","Terminate"],"step":"empty","target":4,"asked":5}'
+        '"suspended":["AZRebalance","Terminate"],"step":"empty","target":4,"asked":5,'
+        '"zone_gap":2}'
     ),
 }
 A_ROLL_THAT_GAVE_WAY = Entry(
@@ -21,6 +22,7 @@ A_ROLL_THAT_GAVE_WAY = Entry(
     step="empty",
     target=4,
     asked=5,
+    zone_gap=2,
 )
 
 
