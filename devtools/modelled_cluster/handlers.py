@@ -55,7 +55,7 @@ def list_pods(cluster, request):
     pods = _selected(cluster.pods() if pods is None else pods, request.query, _POD_FIELDS)
     pods = [pod for pod in pods if request.namespace in (None, pod.workload.namespace)]
     pods.sort(key=lambda pod: (pod.workload.namespace, pod.name))
-    return _list("PodList", [pod.json for pod in pods])
+    return _list("PodList", [cluster.watches.stored(pod) for pod in pods])
 
 
 def list_budgets(cluster, request):
@@ -120,6 +120,13 @@ def _remove(cluster, pod, request, options, evicted):
         why = (
             f"the UID in the precondition ({uid}) does not match the UID in record ({pod.uid}). "
             "The object might have been deleted and then recreated"
+        )
+        raise conflict("Pod", pod.name, why)
+    stored = cluster.watches.stored(pod)["metadata"]["resourceVersion"]
+    if (version := options.get("preconditions", {}).get("resourceVersion", stored)) != stored:
+        why = (
+            f"the ResourceVersion in the precondition ({version}) does not match the "
+            f"ResourceVersion in record ({stored}). The object might have been modified"
         )
         raise conflict("Pod", pod.name, why)
     if pod.deleted_at is None and not options.get("dryRun") and "dryRun" not in request.query:

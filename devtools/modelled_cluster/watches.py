@@ -39,6 +39,7 @@ class Watches:
         self._cluster = cluster
         self.version = 1
         self._streams = {resource: _Stream() for resource in RESOURCES}
+        self._stored_pods = {}
         self._changed_pods = {}
         self._lags = False
 
@@ -90,6 +91,11 @@ class Watches:
             self._record_all("poddisruptionbudgets", budgets)
         if "persistentvolumes" in resources:
             self._record_all("persistentvolumes", self._cluster.volumes())
+
+    def stored(self, pod):
+        """Its document, with the resourceVersion of its last change."""
+        self.record(("pods",))
+        return self._stored_pods[pod.uid]
 
     def since(self, resource, version):
         """What a watch from that version has been sent by now."""
@@ -145,5 +151,7 @@ class Watches:
         else:
             kind = "MODIFIED" if key in stream.objects else "ADDED"
             stream.objects[key] = document
+        if resource == "pods":
+            self._stored_pods[key] = sent
         event = {"type": kind, "object": sent}
         stream.changes.append(_Change(self.version, now, now + stream.lag_seconds, event))

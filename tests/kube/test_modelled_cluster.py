@@ -54,12 +54,12 @@ def answers(cluster):
     def ask(what, method, path, body=None):
         reply = api.call(method, path, body, ANY_FAILURE)
         causes = reply.body.get("details", {}).get("causes")
-        message = re.sub(r"(web-|i-|ip-|uid-)[\w.-]+|[\da-f-]{36}", "X", reply.message)
+        message = re.sub(r"(web-|i-|ip-|uid-)[\w.-]+|[\da-f-]{36}|\(\d+\)", "X", reply.message)
         said[what] = (reply.status, reply.body["kind"], reply.body.get("reason"), message, causes)
 
-    def evict(what, name, uid):
+    def evict(what, name, uid, **more):
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
-        eviction["deleteOptions"] = {"preconditions": {"uid": uid}}
+        eviction["deleteOptions"] = {"preconditions": {"uid": uid, **more}}
         ask(what, "POST", f"{PODS}/{name}/eviction", eviction)
 
     def pods(**query):
@@ -97,7 +97,8 @@ def answers(cluster):
     said["pending pod"] = (why["type"], why["status"], why["reason"], why["message"].split(".")[0])
     cluster.add_second_budget()
     evict("two budgets", *second)
-    evict("pending", *identity(pending))
+    evict("changed", *identity(pending), resourceVersion="1")
+    evict("pending", *identity(pending), resourceVersion=pending["metadata"]["resourceVersion"])
     return said
 
 

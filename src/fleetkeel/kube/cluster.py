@@ -153,14 +153,16 @@ class Cluster:
 
     def evict(self, pod: Pod) -> Denial | None:
         """None if the pod is going or gone."""
+        # An unready pod was let go at no cost to its workload, so it must not have healed since.
+        unchanged = {"resourceVersion": pod.unready_version} if pod.unready_version else {}
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": pod.name, "namespace": pod.namespace},
-            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+            "deleteOptions": {"preconditions": {"uid": pod.uid, **unchanged}},
         }
         # 429: a budget, or throttling. 500: overlapping budgets. 400, 403: a webhook, or a dying
-        # namespace. 409: the pod was replaced, or someone else wrote its budget at the same time.
+        # namespace. 409: the pod has changed, or someone else wrote its budget at the same time.
         refused = (400, 403, 409, 429, 500)
         reply = self._call("POST", f"{_path(pod)}/eviction", eviction, (404, *refused))
         if reply.status not in refused:

@@ -75,7 +75,7 @@ def pod(item: Json) -> Pod:
     conditions = {each["type"]: each for each in status.get("conditions") or ()}
     ready, scheduling = conditions.get("Ready", {}), conditions.get("PodScheduled", {})
     is_unschedulable = scheduling.get("reason") == "Unschedulable" and not spec.get("nodeName")
-    deletion = metadata.get("deletionTimestamp")
+    is_ready, deletion = ready.get("status") == "True", metadata.get("deletionTimestamp")
     claims = [each["persistentVolumeClaim"] for each in volumes if "persistentVolumeClaim" in each]
     requests, tolerations, affinities = _needs(spec)
     return Pod(
@@ -86,7 +86,7 @@ def pod(item: Json) -> Pod:
         labels=labels,
         created_at=datetime.fromisoformat(metadata["creationTimestamp"]).timestamp(),
         due_to_go_at=datetime.fromisoformat(deletion).timestamp() if deletion else None,
-        ready=ready.get("status") == "True",
+        ready=is_ready,
         ready_since=_since(ready),
         pending=status.get("phase") == "Pending",
         unschedulable=is_unschedulable,
@@ -102,6 +102,7 @@ def pod(item: Json) -> Pod:
         tolerations=tolerations,
         affinities=affinities,
         claims=tuple(claim["claimName"] for claim in claims) if claims else (),
+        unready_version="" if is_ready else metadata.get("resourceVersion", ""),
     )
 
 

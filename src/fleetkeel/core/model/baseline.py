@@ -34,7 +34,7 @@ def earliest(found: Iterable[tuple[Workload, Baseline]]) -> dict[Workload, Basel
 
 def encode(baselines: Mapping[Workload, Baseline]) -> str:
     # The fourth column is part of the format, but is not read.
-    rows = sorted([*workload[:3], "", *before] for workload, before in baselines.items())
+    rows = sorted([*workload, "", *before] for workload, before in baselines.items())
     return json.dumps(rows, separators=(",", ":"))
 
 

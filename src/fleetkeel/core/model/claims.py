@@ -70,7 +70,7 @@ def encode(claims: Claims) -> str:
         for name, claim in claims.moves.items()
     }
     debts = [
-        [*workload[:3], *debt.baseline, sorted(debt.groups), debt.pods]
+        [*workload, *debt.baseline, sorted(debt.groups), debt.pods]
         for workload, debt in sorted(claims.debts.items())
     ]
     return json.dumps({"v": VERSION, "moves": moves, "debts": debts}, separators=(",", ":"))

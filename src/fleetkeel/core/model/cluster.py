@@ -149,6 +149,8 @@ class Pod:
     affinities: tuple[Affinity, ...] = ()
     """A node must meet all: the pod's selector, its node affinity, and those of its volumes."""
     claims: tuple[str, ...] = ()
+    unready_version: str = ""
+    """Its resourceVersion, if it is not ready."""
 
     @property
     def namespace(self) -> str:

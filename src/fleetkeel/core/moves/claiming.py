@@ -92,9 +92,11 @@ def _without_old_pods(debt: Debt, now: float) -> Debt:
 def unreplaced(move: Move, workload: Workload) -> int:
     """How many of its latest evictions must still lack a ready replacement.
 
-    A pod that was created before an eviction cannot be its replacement, however late it is ready.
+    A pod that was created before an eviction cannot be its replacement, however late it is ready,
+    unless pods are queuing for a place.
     """
-    if not (debt := move.snapshot.claims.debts.get(workload)):
+    debt = move.snapshot.claims.debts.get(workload)
+    if not debt or any(pod.unschedulable for pod in move.pods_of(workload)):
         return 0
     recent = _without_old_pods(debt, move.snapshot.cluster_time).pods
     evicted = [math.floor(at) for at in recent.values()]

@@ -31,8 +31,8 @@ def lagging(move: Move) -> dict[Workload, str]:
             reason = _not_yet_healthy(workload, pods, arn)
             if len(behind) == len(alike):
                 found[workload] = reason
-            elif (seconds := _benefit_of_doubt(move, healthy, pods)) > 0:
-                found[workload] = f"{reason} Waiting {durations.spell(seconds)} more, in case."
+            elif not _is_ruled_out(move, healthy, workload) and (doubt := _in_case(move, pods)):
+                found[workload] = f"{reason} {doubt}"
     return found
 
 
@@ -42,12 +42,16 @@ def _unserved(move: Move, workload: Workload, healthy: set[str]) -> list[Pod]:
     return [pod for pod in moved if pod.node not in healthy]
 
 
-def _benefit_of_doubt(move: Move, healthy: set[str], unserved: Sequence[Pod]) -> float:
-    """Several workloads shared the healthy nodes, and the health check may be for another."""
-    hosts = {pod.node for pod in move.pods_of(unserved[0].workload) if pod.is_serving}
-    if healthy - hosts - _vacated(move):
-        return 0  # A node is healthy without it.
-    return max(pod.ready_since for pod in unserved) + HEALTH_SECONDS - move.snapshot.cluster_time
+def _is_ruled_out(move: Move, healthy: set[str], workload: Workload) -> bool:
+    """Several workloads shared the healthy nodes, and now a node is healthy without this one."""
+    hosts = {pod.node for pod in move.pods_of(workload) if pod.is_serving}
+    return bool(healthy - hosts - _vacated(move))
+
+
+def _in_case(move: Move, unserved: Sequence[Pod]) -> str:
+    """Empty once their nodes have had time to turn healthy: the check is for something else."""
+    seconds = max(pod.ready_since for pod in unserved) + HEALTH_SECONDS - move.snapshot.cluster_time
+    return f"Waiting {durations.spell(seconds)} more, in case." if seconds > 0 else ""
 
 
 def _vacated(move: Move) -> set[str]:
@@ -75,13 +79,13 @@ def may_decide(move: Move, passing: Mapping[str, set[str]], workload: Workload) 
 def _suspects_lagging(move: Move) -> dict[Workload, str]:
     """A new node is going to be a target, so pods that may decide its health wait for that."""
     found: dict[Workload, str] = {}
-    healthy, new = passing(move), {node.name for node in move.nodes(move.new)}
-    long_ago = move.snapshot.cluster_time - HEALTH_SECONDS
+    healthy = {arn: each for arn, each in passing(move).items() if not move.has_local_health(arn)}
+    new = {node.name for node in move.nodes(move.new)}
     for workload in move.owed if healthy else ():
         for arn in may_decide(move, healthy, workload):
-            unserved = _unserved(move, workload, healthy[arn])
-            if pods := [p for p in unserved if p.node in new and p.ready_since > long_ago]:
-                found[workload] = _not_yet_healthy(workload, pods, arn)
+            pods = [pod for pod in _unserved(move, workload, healthy[arn]) if pod.node in new]
+            if pods and (doubt := _in_case(move, pods)):
+                found[workload] = f"{_not_yet_healthy(workload, pods, arn)} {doubt}"
     return found
 
 

@@ -28,7 +28,7 @@ from fleetkeel.core.rules import staleness
 Task = Callable[[Move], Actions]
 
 _LAUNCHES_STOPPED = "launches stopped"
-_MINIMUM_RAISED = "minimum raised"
+_BOUND_RAISED = "bound raised"
 
 
 def reopen_destination(move: Move) -> Actions:
@@ -140,16 +140,16 @@ def _await_listing(move: Move) -> Actions:
 
 
 def pin_source(move: Move) -> Actions:
-    """The minimum goes first. It can lower nothing, and a read that shows it has fresh sizes."""
-    side, group = move.source, move.source.group
+    """A write that can lower nothing goes first, since a read that shows it has fresh sizes."""
+    side, group, timers = move.source, move.source.group, move.memory.timers
     if group.min_size < group.desired:
-        return [*group_changes.resize(side, low=group.desired), StartTimer(_MINIMUM_RAISED)]
-    size, timers = max(group.desired, capacity(group.staying)), move.memory.timers
-    # If the minimum was the size already, only time shows a raise from just before the fence.
-    is_fresh = timers.get(_MINIMUM_RAISED, -math.inf) >= timers.get(_LAUNCHES_STOPPED, -math.inf)
-    may_have_grown = not is_fresh and group.max_size > size
-    waiting = _await_listing(move) if may_have_grown else await_late_launches(move)
-    return waiting or group_changes.pin(side, size)
+        return [*group_changes.resize(side, low=group.desired), StartTimer(_BOUND_RAISED)]
+    size = max(group.desired, capacity(group.staying))
+    is_fresh = timers.get(_BOUND_RAISED, -math.inf) >= timers.get(_LAUNCHES_STOPPED, -math.inf)
+    if not is_fresh and group.max_size > size:
+        # The minimum is the size already. With launches suspended, a higher maximum adds nothing.
+        return [*group_changes.resize(side, high=group.max_size + 1), StartTimer(_BOUND_RAISED)]
+    return await_late_launches(move) or group_changes.pin(side, size)
 
 
 def pin_source_to_its_instances(move: Move) -> Actions:
