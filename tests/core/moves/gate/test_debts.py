@@ -23,9 +23,10 @@ def test_no_more_pods_go_while_the_scheduler_turns_down_a_replacement():
     )
 
 
-def test_at_the_end_a_replacement_that_was_turned_down_is_named_as_wanting_more_nodes():
+@for_each_kind(Terminate, Finish)
+def test_at_the_end_a_replacement_that_was_turned_down_is_named_as_wanting_more_nodes(kind):
     """Such a pod has not come back either, so the rule adds only the cause and the remedy."""
-    scene = shift(Finish).with_replacement("web-0", **TURNED_DOWN)
+    scene = shift(kind).with_replacement("web-0", **TURNED_DOWN)
     assert_held(
         scene,
         by=["no_replacement_is_pending", "workloads_have_recovered"],

@@ -57,7 +57,7 @@ RULES = [
     Rule(targets.external_targets_hold, (*_TAKING, Finish)),
     Rule(targets.remaining_targets_are_healthy, (*_OPENING, *_DRAIN, Finish)),
     Rule(targets.detaching_costs_no_target, (Detach,)),
-    Rule(debts.no_replacement_is_pending, (Evict, Finish)),
+    Rule(debts.no_replacement_is_pending, (Evict, Terminate, Finish)),
     Rule(debts.moved_pods_still_serve, (*_OPENING, Finish)),
     Rule(placement.batch_is_reserved, _DRAIN),
     Rule(placement.batch_is_cordoned, _DRAIN),

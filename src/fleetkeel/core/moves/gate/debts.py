@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fleetkeel.core.model.cluster import Pod, Workload
 from fleetkeel.core.moves.actions import UNREADY_SECONDS, Act
-from fleetkeel.core.moves.acts import Finish, Objection
+from fleetkeel.core.moves.acts import Objection, Terminate
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.rules import recovery
@@ -21,7 +21,7 @@ PENDING_SECONDS = 300
 
 def no_replacement_is_pending(hearing: Hearing, act: Act) -> Iterator[Objection]:
     move = hearing.move
-    if not (short := {workload: state for workload, state in move.owed.items() if state.pending}):
+    if not (short := {w: state for w, state in _asked_of(move, act).items() if state.pending}):
         return
     long_ago = move.snapshot.cluster_time - RETRY_SECONDS
     ours = (state for workload, state in short.items() if _is_ours_to_grow_for(move, workload))
@@ -42,11 +42,15 @@ def _is_ours_to_grow_for(move: Move, workload: Workload) -> bool:
 
 
 def workloads_have_recovered(hearing: Hearing, act: Act) -> Iterator[Objection]:
-    """Those that a batch ran, before it is terminated. All, before the move is a success."""
-    move = hearing.move
-    asked = move.owed.keys() if isinstance(act, Finish) else move.batch_workloads
-    if short := {workload: move.owed[workload] for workload in asked if move.owed[workload].down}:
-        yield _short_of_pods(move, "Pods have not come back", short)
+    if short := {w: state for w, state in _asked_of(hearing.move, act).items() if state.down}:
+        yield _short_of_pods(hearing.move, "Pods have not come back", short)
+
+
+def _asked_of(move: Move, act: Act) -> Mapping[Workload, Recovery]:
+    """A termination waits only for the workloads that its batch ran."""
+    if isinstance(act, Terminate):
+        return {workload: move.owed[workload] for workload in move.batch_workloads}
+    return move.owed
 
 
 def moved_pods_still_serve(hearing: Hearing, act: Act) -> Iterator[Objection]:
