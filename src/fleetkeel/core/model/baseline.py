@@ -38,9 +38,15 @@ def encode(baselines: Mapping[Workload, Baseline]) -> str:
     return json.dumps(rows, separators=(",", ":"))
 
 
-def recorded_on(nodes: Iterable[Node]) -> dict[Workload, Baseline]:
+def recorded_on(nodes: Iterable[Node]) -> Mapping[Workload, Baseline]:
     notes = (node.annotations.get(marks.DRAINING) for node in nodes)
-    return earliest(row for note in notes if note for row in _decode(note))
+    return _earliest_in(tuple(filter(None, notes)))
+
+
+@lru_cache(maxsize=1024)
+def _earliest_in(notes: tuple[str, ...]) -> Mapping[Workload, Baseline]:
+    """Every look asks this of the same notes, which may name thousands of workloads."""
+    return earliest(row for note in notes for row in _decode(note))
 
 
 @lru_cache(maxsize=2048)

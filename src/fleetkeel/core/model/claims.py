@@ -7,6 +7,7 @@ read. So two runners never spend the same allowance.
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from fleetkeel.core.model.baseline import Baseline
@@ -76,6 +77,7 @@ def encode(claims: Claims) -> str:
     return json.dumps({"v": VERSION, "moves": moves, "debts": debts}, separators=(",", ":"))
 
 
+@lru_cache(maxsize=4)
 def decode(text: str, version: str) -> Claims:
     if not text:
         return Claims(version=version)

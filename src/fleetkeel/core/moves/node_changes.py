@@ -1,6 +1,8 @@
 """Our temporary changes to nodes. Each carries its own mark, so that we undo nobody else's."""
 
 from collections.abc import Callable, Iterable
+from functools import reduce
+from operator import add
 
 from fleetkeel.core.model.cluster import Node, NodePatch
 from fleetkeel.core.model.marks import (
@@ -18,8 +20,9 @@ Change = Callable[[Node], NodePatch]
 
 def patch(nodes: Iterable[Node], *changes: Change) -> Actions:
     """One patch for each node that needs any of the changes."""
-    merged = (sum((change(node) for change in changes), NodePatch(node)) for node in nodes)
-    return [PatchNodes(needed)] if (needed := list(filter(None, merged))) else []
+    parts = (list(filter(None, (change(node) for change in changes))) for node in nodes)
+    needed = [reduce(add, each) for each in parts if each]
+    return [PatchNodes(needed)] if needed else []
 
 
 def cordon(node: Node) -> NodePatch:
