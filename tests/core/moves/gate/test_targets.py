@@ -116,6 +116,19 @@ def test_a_rollback_does_not_detach_green_while_its_nodes_are_the_healthy_ones()
     )
 
 
+def test_a_rollback_does_not_detach_a_pod_that_serves_however_many_targets_blue_has():
+    scene = shift(Detach).with_targets(states(["old-1", "new-0", "new-1"]), had=2, decided_by=API)
+    assert_admitted(scene.running(API, "new-0", "new-1"))
+    assert_held(
+        scene.running(API, "old-1", "new-0", "new-1"),
+        by="detaching_costs_no_target",
+        titled="Blue has too few healthy targets",
+        saying="arn:web would be left with 2 of 3 healthy targets, because the rollback detaches "
+        "the group of old-1. Cordon their nodes and restart the pods that serve it, so that they "
+        'move to "blue".',
+    )
+
+
 @for_each_kind(Terminate, Detach, Finish)
 def test_a_moved_pod_is_not_back_until_its_node_gets_traffic(kind):
     assert_admitted(shift(kind).with_targets(states(["new-0", "new-1"]), decided_by=WEB))

@@ -102,7 +102,12 @@ def detaching_costs_no_target(hearing: Hearing, act: Act) -> Iterator[Objection]
         serving = [each.id for each in healthy(states, kept)]
         left = healthy_besides(states, serving)
         had = move.journal.targets.get(digest(attachment), left + len(serving))
-        if serving and left < max(1, had if move.has_local_health(attachment) else 0):
+        is_local = move.has_local_health(attachment)
+        # Blue may have as many healthy nodes as it had, and yet fewer of the pods behind them.
+        pods = move.pods_on(healthy(states, kept)) if is_local else ()
+        if any(pod.is_serving and traffic.decides_health(move, pod.workload) for pod in pods):
+            had = max(had, left + len(serving))
+        if serving and left < max(1, had if is_local else 0):
             reason = (
                 f"{attachment} would be left with {left} of {had} healthy targets, because the "
                 f"rollback detaches the group of {listed(serving)}. Cordon their nodes and restart "
