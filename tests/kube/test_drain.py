@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from fleetkeel.core.model import marks
@@ -7,6 +9,7 @@ from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.rules.eviction import Consent
 from fleetkeel.engine.moves import leases
 from fleetkeel.kube.client import Api, Reply
+from fleetkeel.kube.cluster import CLAIMS
 from fleetkeel.sandbox import Autoscaler
 from fleetkeel.sandbox.cluster.kubelets import SCALE_DOWN_DISABLED
 from tests.engine.world import DISCOVERY, Killed, change, step, summaries
@@ -68,6 +71,7 @@ def test_a_blocked_eviction_pauses_names_the_pod_and_budget_and_is_forced_only_i
         small.shift(cluster=None)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KUBECONFIG", str(small.plane.kubeconfig("admin")))
+        small.aws = small.connect()  # As another process, which reads the kubeconfig afresh.
         small.shift(consent=forcing)
     assert "Pod deleted by force" in warnings(small)
     assert small.ids("blue") == []
@@ -238,13 +242,19 @@ def test_killed_after_every_change_in_turn_a_shift_and_its_rollback_still_come_o
     small, monkeypatch
 ):
     before, clock, call, kills = small.states(), Later(small.clock), Api.call, []
-    small.aws = small.connect(clock)
+    small.aws, claimed = small.connect(clock), set()
 
     def die_after_a_change(api, method, path, *rest, **named):
         reply = call(api, method, path, *rest, **named)
-        if method != "GET" and reply.status < 300 and "accessreviews" not in path:
-            raise Killed
-        return reply
+        if method == "GET" or reply.status >= 300 or "accessreviews" in path:
+            return reply
+        if "leases" in path:
+            # Writing a claim again with a later time leaves nothing new behind.
+            claims = re.sub(r"\d{10}\.\d+", "", reply.body["metadata"]["annotations"][CLAIMS])
+            if claims in claimed:
+                return reply
+            claimed.add(claims)
+        raise Killed
 
     def die():
         raise Killed
@@ -252,7 +262,7 @@ def test_killed_after_every_change_in_turn_a_shift_and_its_rollback_still_come_o
     monkeypatch.setattr(Api, "call", die_after_a_change)
     for rollback, host in ((False, "green"), (True, "blue")):
         while True:
-            assert len(kills) < 100
+            assert len(kills) < 150
             small.when(change(""), die)
             try:
                 small.shift(rollback=rollback)

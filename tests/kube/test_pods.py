@@ -69,6 +69,7 @@ def test_a_pod_that_asks_to_stay_is_named_and_waited_for_unless_overruled(scene,
     scene.pause(r"default/pet-\w+ .*karpenter.sh/do-not-disrupt")
     assert (scene.observer.fewest_ready["pet"], scene.observer.evicted) == (1, [])
     monkeypatch.setenv("KUBECONFIG", str(scene.plane.kubeconfig("admin")))
+    scene.aws = scene.connect()  # As another process, which reads the kubeconfig afresh.
     scene.shift(consent=Consent(force_after_seconds=5))
     assert_whole(scene, "green", pet=1)
 

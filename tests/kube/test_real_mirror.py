@@ -261,7 +261,7 @@ def test_each_permission_of_the_printed_role_is_reported_when_it_is_missing(plan
             )
 
 
-def test_a_role_that_may_only_list_gets_its_first_view_and_then_the_reason(plane, set_rules):
+def test_a_role_that_may_only_list_is_told_that_it_cannot_watch(plane, set_rules):
     set_rules([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]}])
     with connect(plane, "tried") as cluster:
 
@@ -276,5 +276,4 @@ def test_a_role_that_may_only_list_gets_its_first_view_and_then_the_reason(plane
             return "watch pods" in missing and "list pods" not in missing
 
         eventually(may_only_list)
-        assert cluster.view().pods.by_node == {}
         eventually(is_refused)

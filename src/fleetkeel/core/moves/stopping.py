@@ -1,5 +1,6 @@
 """What must not be left as it is while a move stands still."""
 
+from fleetkeel.core.model import marks
 from fleetkeel.core.moves import node_changes
 from fleetkeel.core.moves.actions import Actions, Wait
 from fleetkeel.core.moves.acts import Recall
@@ -8,13 +9,13 @@ from fleetkeel.core.moves.move import Move
 
 def reopen_old_nodes(move: Move) -> Actions:
     """On any stop: pods need somewhere to go if the destination is only a surge, or is no use."""
-    in_batch = move.memory.batch
+    begun = [node for node in move.nodes(move.batch) if marks.DRAINING in node.annotations]
     if any(state.pending for state in move.owed.values()):
-        in_batch = frozenset()
+        begun = []
     elif move.options.surge is None and not move.options.until_canary:
         return []
-    idle = [each for each in move.old if each.id not in in_batch]
-    return node_changes.patch(move.nodes(idle), node_changes.reopen)
+    idle = [node for node in move.nodes(move.old) if node not in begun]
+    return node_changes.patch(idle, node_changes.reopen)
 
 
 def rescue_replacements(move: Move) -> Actions:
