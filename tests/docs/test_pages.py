@@ -6,6 +6,7 @@ import pytest
 from devtools import reference, toolchain
 from devtools.demo import stage as staging
 from devtools.toolchain import ROOT
+from fleetkeel.kube import role
 from tests.stories.test_protocol import REQUIRED
 
 MANUAL = sorted((ROOT / "docs").glob("*.md"))
@@ -109,3 +110,13 @@ def test_the_managed_node_group_recipe_applies_to_a_module_with_upstreams_output
     stage.workspace.apply()
     (write,) = stage.sandbox.writes()
     assert write.params["scalingConfig"] == {"minSize": 8, "maxSize": 20, "desiredSize": 9}
+
+
+def test_the_documented_role_is_the_one_that_errors_print():
+    assert f"```yaml\n{role.manifest()}```" in (ROOT / "docs/draining.md").read_text()
+
+
+def test_no_line_of_the_role_is_one_that_terraform_would_wrap():
+    """It wraps those that do not begin with a space."""
+    lines = role.manifest(deleting=True).splitlines()
+    assert max(len(each) for each in lines if not each.startswith(" ")) < 70

@@ -80,6 +80,48 @@ def test_a_killed_runners_debt_holds_back_a_move_of_another_group(world):
     assert world.record.fewest_ready["web"] == 2
 
 
+def test_a_debt_that_was_paid_long_ago_does_not_blame_a_later_move_for_a_sick_pod(world):
+    three_groups(world, 1)
+    web = world.app("web", 12)
+    world.new_version(*ZONES)
+    world.when(lambda event: web.ready < 12, kill)
+    with pytest.raises(Killed):
+        world.roll("a")
+    world.clock.sleep(24 * 3600)
+    world.cluster.fail_probe(next(pod for pod in web.pods.values() if pod.node.group == "c"))
+    world.clock.sleep(3600)
+
+    world.roll("b")
+
+    assert (world.versions("b"), web.ready) == ({"2": 1}, 11)
+
+
+def test_pods_that_were_never_ready_do_not_widen_the_allowance(world):
+    web = world.pair().app("web", 4, start_seconds=20)
+
+    def add_pods_that_do_not_start_yet():
+        web.start_seconds = 200
+        world.cluster.scale("web", 16)
+
+    world.when(step("empty"), add_pods_that_do_not_start_yet)
+    world.shift(batch=Amount(4))
+
+    assert (world.record.fewest_ready["web"], web.ready) == (3, 16)
+
+
+def test_a_new_pod_that_cannot_start_does_not_deny_a_move_its_success(world):
+    web = world.pair().app("web", 8)
+
+    def begin_a_bad_rollout():
+        web.failure = "ImagePullBackOff"
+        world.cluster.scale("web", 9)
+
+    world.when(step("finish"), begin_a_bad_rollout)
+
+    assert world.shift().summary.startswith("Shifted")
+    assert web.ready == 8
+
+
 def test_destroys_that_fit_only_one_at_a_time_strand_no_pod(world):
     for name in "abcd":
         world.add(name, 1)

@@ -159,25 +159,39 @@ def test_demand_that_keeps_rising_goes_to_green_and_the_shift_ends(scene):
     autoscaler = Autoscaler(scene.sandbox, "prod", scene.kubelets.pending, cache_seconds=10)
     demand, timers = [0], []
 
-    def stay_ahead():
+    def add_demand():
         """Whatever green grows to, there are pods for two more nodes."""
-        if scene.in_service["blue"] >= 24 and len(demand) <= 12:
-            demand.append(5 * (scene.in_service.total() - 24 + 2))
-            scene.scale("burst", min(demand[-1], 150))
+        demand.append(5 * (scene.in_service.total() - 24 + 2))
+        scene.scale("burst", min(demand[-1], 150))
 
-    scene.when(step("grow"), lambda: timers.append(scene.sandbox.every(10, stay_ahead)))
+    def stay_ahead():
+        if scene.in_service["blue"] >= 24 and len(demand) <= 12:
+            add_demand()
+
+    def grown():
+        return {
+            call.params["AutoScalingGroupName"]
+            for call in scene.sandbox.calls
+            if call.caller == "autoscaler" and call.action == "SetDesiredCapacity"
+            if not call.error
+        }
+
+    def await_autoscaler():
+        """Later the shift makes room itself, and might always get there first."""
+        add_demand()
+        eventually(grown)
+
+    def begin_demand():
+        timers.append(scene.sandbox.every(10, stay_ahead))
+        scene.when(step("fence"), await_autoscaler)
+
+    scene.when(step("grow"), begin_demand)
     scene.shift()
     timers[0].cancel()
     eventually(lambda: scene.ready() == {"web": 120, "burst": min(demand[-1], 150)})
     autoscaler.stop()
     launched = {each.instance_id for each in scene.sandbox.instance_events if each.group == "blue"}
-    grown = {
-        call.params["AutoScalingGroupName"]
-        for call in scene.sandbox.calls
-        if call.caller == "autoscaler" and call.action == "SetDesiredCapacity" and not call.error
-    }
-    # The shift also makes room for pending pods, and may do so before the autoscaler's next scan.
-    assert grown <= {"green"}
+    assert grown() == {"green"}
     assert demand[-1] > 120
     assert (len(launched), scene.ids("blue"), scene.hosts()) == (24, [], {"green"})
     assert scene.observer.fewest_ready["web"] >= 90

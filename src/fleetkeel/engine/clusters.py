@@ -45,8 +45,9 @@ def missing_permissions(cluster: Cluster, consent: Consent) -> list[Problem]:
     if not (missing := cluster.missing_permissions(deleting=deleting)):
         return []
     detail = (
-        f"In {cluster.name} you may not: {', '.join(missing)}. Apply this role with kubectl, and "
-        f"bind it to the identity in use:\n\n{role.manifest(deleting=deleting)}"
+        f"In {cluster.name} you may not: {', '.join(missing)}. Apply the role below with kubectl. "
+        "If it is not bound yet, bind it to your Kubernetes user or group, which `kubectl auth "
+        f"whoami` shows.\n\n{role.manifest(deleting=deleting)}"
     )
     return [Problem("Kubernetes access denied", detail)]
 

@@ -8,8 +8,6 @@ LEASE_NAME = "fleetkeel"
 EVENT_NAMESPACE = "default"
 
 _HEAD = """\
-# Apply this, and bind it to whoever runs Fleetkeel:
-#   kubectl create clusterrolebinding fleetkeel --clusterrole=fleetkeel --group=GROUP
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -9,6 +9,7 @@ from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.model.claims import EVICTION_SECONDS, LAPSE_SECONDS, Claim
 from fleetkeel.core.model.cluster import Node, Workload
 from fleetkeel.core.moves.snapshot import Snapshot
+from fleetkeel.core.rules import recovery
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,23 @@ def read(
     """`name` is this move's blue group, and `evicted` are the UIDs that this run has evicted."""
     debts, live = snapshot.claims.debts, running(snapshot)
     others = {group: claim for group, claim in live.items() if group != name}
-    noted = baseline.recorded_on((snapshot.nodes or {}).values())
-    in_lease = ((workload, debt.baseline) for workload, debt in debts.items())
+    shared_with = {workload: debt.groups.intersection(others) for workload, debt in debts.items()}
+    own_notes = baseline.recorded_on(own_nodes)
     ours = {workload for workload, debt in debts.items() if name in debt.groups}
+    active = {w: debt.baseline for w, debt in debts.items() if w in ours or shared_with[w]}
+    # A move that stopped long ago is not to blame for a pod that has failed since.
+    in_lease = ((workload, debt.baseline) for workload, debt in debts.items())
+    noted = baseline.recorded_on((snapshot.nodes or {}).values())
+    pods, now = snapshot.pods.by_workload, snapshot.cluster_time
+    recent = (
+        (workload, before)
+        for workload, before in chain(noted.items(), in_lease)
+        if not recovery.is_outlived(before, pods.get(workload, ()), now)
+    )
     return Ledger(
-        baselines=baseline.earliest(chain(noted.items(), in_lease)),
-        ours=frozenset({*ours, *baseline.recorded_on(own_nodes)}),
-        shared_with={w: debt.groups.intersection(others) for w, debt in debts.items()},
+        baselines=baseline.earliest(chain(recent, own_notes.items(), active.items())),
+        ours=frozenset({*ours, *own_notes}),
+        shared_with=shared_with,
         claimed_pods=frozenset({*claimed_pods(snapshot), *evicted}),
         claim=live.get(name),
         others=others,

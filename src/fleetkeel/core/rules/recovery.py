@@ -9,6 +9,8 @@ from fleetkeel.core.model.cluster import Pod, Workload
 
 # A pod that is still unready at this age is failing rather than starting.
 STARTING_SECONDS = 300
+# No batch is drained for longer than an apply may last by default.
+DRAIN_SECONDS = 6 * 3600
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,13 @@ class Recovery:
 
     @property
     def allowance(self) -> int:
-        """The budget of a workload that has none. It shrinks if the owner scales down."""
-        replicas = min(self.baseline.replicas, self.needed + self.baseline.unready)
-        return allowance(replicas)
+        """The budget of a workload that has none. Pods that were never ready do not widen it."""
+        return allowance(min(self.baseline.ready, self.needed))
+
+    @property
+    def is_worse_off(self) -> bool:
+        """Whether it lacks more ready pods than its owner has added since."""
+        return self.down > self.ready + len(self.unready) - self.baseline.replicas and self.down > 0
 
     @property
     def pending(self) -> list[Pod]:
@@ -50,6 +56,13 @@ def baseline(pods: Sequence[Pod], now: float) -> Baseline:
     live = [pod for pod in pods if not pod.is_stopping]
     # Pods' times are in whole seconds, and a replacement must not seem older than its baseline.
     return Baseline(len(live), sum(pod.ready for pod in live), math.floor(now))
+
+
+def is_outlived(before: Baseline, pods: Sequence[Pod], now: float) -> bool:
+    """Whether it is so old that only a replacement from that time could still be owed for."""
+    end = before.at + DRAIN_SECONDS
+    unready = (pod for pod in pods if not pod.ready and not pod.is_stopping)
+    return now > end and not any(before.at <= pod.created_at <= end for pod in unready)
 
 
 def assess(before: Baseline, live: Sequence[Pod], wanted: int | None) -> Recovery:

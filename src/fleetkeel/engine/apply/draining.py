@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 
 Warn = Callable[[Problem], None]
 
+_NOT_BEGUN = "No node has been replaced. Correct this, and apply again."
+
 
 def roll(aws: Region, group: Group, step: steps.Roll, warn: Warn) -> None:
     flags = f"--abandon --cluster {shlex.quote(step.request.cluster or '')}"
@@ -40,18 +42,20 @@ def roll(aws: Region, group: Group, step: steps.Roll, warn: Warn) -> None:
         "Apply again to go on from here, or revert the edit and apply to roll back. "
         f"{command('roll', group.name, flags=flags)} undoes the roll's temporary changes."
     )
-    with _running(aws, step.request.options, step.timeout_seconds, warn, remedy) as runner:
-        group = rolling.with_late_launches(aws, group)
-        plan = rolling.make(aws, step.request, [group])
-        for problem in plan.warnings:
-            runner.warn(problem)
+    runner = _runner(aws, step.request.options, step.timeout_seconds, warn)
+    with _advising(remedy if group.is_moving else _NOT_BEGUN):
+        plan = rolling.make(aws, step.request, [rolling.with_late_launches(aws, group)])
+    for problem in plan.warnings:
+        runner.warn(problem)
+    with _advising(remedy):
         for move in plan.moves:
             rolling.perform_one(runner, plan, move, by_apply=True)
 
 
 def scale_in(aws: Region, identity: Identity, step: steps.ScaleIn, warn: Warn) -> None:
     remedy = "The nodes that remain are open, and the new sizes were not set. Apply again to go on."
-    with _running(aws, IN_AN_APPLY, step.timeout_seconds, warn, remedy) as runner:
+    runner = _runner(aws, IN_AN_APPLY, step.timeout_seconds, warn)
+    with _advising(remedy):
         group = observe.require(aws, identity, instances=True)
         # A group that has no instance has no need of its cluster, which may be gone.
         is_marked = (found := journal.unfinished(group)) is not None and found.kubernetes
@@ -111,16 +115,18 @@ def check_scale_in(
     return problems + diagnosis.in_place(cluster.name, move, snapshot, lambda _: going)
 
 
-@contextmanager
-def _running(
-    aws: Region, options: Options, timeout_seconds: float, warn: Warn, remedy: str
-) -> Iterator[Runner]:
+def _runner(aws: Region, options: Options, timeout_seconds: float, warn: Warn) -> Runner:
     def report(event: object) -> None:
         warn(event) if isinstance(event, Problem) else log.info("%s", event)
 
     runner = Runner(aws, options, report, None)
     runner.deadline = aws.clock.now() + timeout_seconds
+    return runner
+
+
+@contextmanager
+def _advising(remedy: str) -> Iterator[None]:
     try:
-        yield runner
+        yield
     except Refusal as refusal:
         raise refusal.adding(remedy) from refusal

@@ -104,8 +104,8 @@ def test_a_move_that_waits_for_a_shared_workload_names_the_other_move():
         scene.with_pod("web-0", ready=False),
         by="workloads_have_recovered",
         titled="Pods have not come back",
-        saying="Deployment shop/web has 3 of 4 pods ready. shop/web-0 on new-0 is not ready. The "
-        "move of red takes pods from it too.",
+        saying="Deployment shop/web has 3 of 4 pods ready. shop/web-0 on new-0 is not ready. "
+        "Also being drained of its pods: red.",
     )
 
 

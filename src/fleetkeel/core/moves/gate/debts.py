@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fleetkeel.core.model.cluster import Pod, Workload
 from fleetkeel.core.moves.actions import UNREADY_SECONDS, Act
-from fleetkeel.core.moves.acts import Objection, Terminate
+from fleetkeel.core.moves.acts import Finish, Objection, Terminate
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.rules import recovery
@@ -47,9 +47,11 @@ def workloads_have_recovered(hearing: Hearing, act: Act) -> Iterator[Objection]:
 
 
 def _asked_of(move: Move, act: Act) -> Mapping[Workload, Recovery]:
-    """A termination waits only for the workloads that its batch ran."""
+    """A termination waits only for the workloads that its batch ran, and success for no new pod."""
     if isinstance(act, Terminate):
         return {workload: move.owed[workload] for workload in move.batch_workloads}
+    if isinstance(act, Finish):
+        return {workload: state for workload, state in move.owed.items() if state.is_worse_off}
     return move.owed
 
 
@@ -96,7 +98,7 @@ def _short_of_pods(move: Move, summary: str, short: Mapping[Workload, Recovery])
     reasons = []
     for workload, state in sorted(short.items()):
         others = move.ledger.shared_with.get(workload)
-        also = f" The move of {listed(others)} takes pods from it too." if others else ""
+        also = f" Also being drained of its pods: {listed(others)}." if others else ""
         reasons.append(recovery.explain(workload, state) + also)
     down = sum(state.down for state in short.values())
     patience = UNREADY_SECONDS if move.options.patience_seconds == math.inf else math.inf

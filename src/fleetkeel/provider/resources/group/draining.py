@@ -67,6 +67,9 @@ def _roll(aws: Region, change: Change, need: Need, group: Group) -> Move:
 def _describe(change: Change, need: Need, move: Move) -> list[Problem]:
     group, situation = move.blue.group, change.situation
     problems = list(checks.against_rolling(group, move.journal, move.old, move.options))
+    if group.is_moving and not move.old:
+        detail = f"The roll of {group.name} has replaced every node, and this apply finishes it."
+        return [warning("A roll will be finished", detail), *problems]
     if change.resize is UNKNOWN:
         problems = [replace(problem, warning=True) for problem in problems]
     if has_errors(problems) or any(each.summary == "No room for a surge" for each in problems):
