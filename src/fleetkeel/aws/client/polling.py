@@ -19,9 +19,8 @@ def loop(clock: Clock, next_due: Callable[[float], float | None]) -> Iterator[fl
     due: float | None = clock.now()
     while due is not None:
         yield due
-        now = clock.now()
-        if (due := next_due(now)) is not None:
-            clock.sleep(due - now)
+        if (due := next_due(clock.now())) is not None:
+            clock.sleep(max(0, due - clock.now()))
 
 
 def ticks(clock: Clock, timeout_seconds: float, phase: float = 0.0) -> Iterator[float]:

@@ -38,9 +38,11 @@ from fleetkeel.kube.cluster import Cluster
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-SOON_SECONDS, FASTEST_POLL_SECONDS, SLOWEST_POLL_SECONDS = 0.25, 1.0, 10.0
+SOON_SECONDS, FASTEST_POLL_SECONDS, SLOWEST_POLL_SECONDS = 0.05, 1.0, 10.0
 # Polls slow down as a wait grows long, but add no more than this share to it.
-POLL_SHARE = 0.2
+POLL_SHARE = 0.1
+# The watched view costs no call, so a batch's last pods are looked for this often.
+GLANCE_SECONDS = 0.2
 REASONS_SHOWN = 10
 # If reading target groups has taken this long, the groups are read again.
 SLOW_LOOK_SECONDS = 4
@@ -215,6 +217,20 @@ class Runner:
                 return AGAIN
         return None
 
+    def _unless_drained(self, due: float) -> float:
+        """When to look next: as soon as the batch's last pod has stopped, if that is earlier."""
+        clock, cluster = self.aws.clock, self._shared_cluster
+        if not (cluster and self.custody.sides and (pods := self.move.batch_pods)):
+            return due
+        hosts, uids = {pod.node for pod in pods}, {pod.uid for pod in pods}
+        with suppress(Refusal):  # The look will say what is wrong.
+            while all(pod.is_stopping for pod in pods) and clock.now() + GLANCE_SECONDS < due:
+                clock.sleep(GLANCE_SECONDS)
+                by_node = cluster.view().pods.by_node
+                if not any(pod.uid in uids for host in hosts for pod in by_node.get(host, ())):
+                    return clock.now()
+        return due
+
     def _counted(self, wait: Wait, left: int | None) -> Wait:
         if left is None:
             return wait
@@ -245,7 +261,11 @@ class Runner:
             end = min(self.deadline, progress_at + min(patience, wait.patience_seconds))
             interval = min(SLOWEST_POLL_SECONDS, max(FASTEST_POLL_SECONDS, idle * POLL_SHARE))
             is_quick = wait is AGAIN and now - waited_at < SLOWEST_POLL_SECONDS
-            return min(end, now + (SOON_SECONDS if is_quick else interval)) if now < end else None
+            if now >= end:
+                return None
+            return (
+                now + SOON_SECONDS if is_quick else self._unless_drained(min(end, now + interval))
+            )
 
         for _ in polling.loop(clock, next_due):
             if not isinstance(result := _patiently(attempt), Wait):
