@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,6 +90,22 @@ class Workspace:
 
     def apply(self, *arguments: str, check: bool = True) -> Run:
         return self.run("apply", "-auto-approve", *arguments, check=check)
+
+    @contextmanager
+    def apply_until_killed(self) -> Iterator[None]:
+        """The CLI and its providers get SIGKILL when the block ends."""
+        with subprocess.Popen(
+            [str(self.cli), "apply", "-no-color", "-auto-approve"],
+            cwd=self.path,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as process:
+            try:
+                yield
+            finally:
+                os.killpg(process.pid, signal.SIGKILL)
 
     def destroy(self, *arguments: str, check: bool = True) -> Run:
         return self.run("destroy", "-auto-approve", *arguments, check=check)

@@ -7,8 +7,6 @@ from pathlib import Path
 
 from devtools import toolchain
 from devtools.bench.trial import Trial
-from fleetkeel.sandbox import Sandbox
-from fleetkeel.sandbox.protocol.messages import Reply, Request, xml_reply
 
 VERSION = "1.1.8"
 # It passes --delete-local-data, which later releases of kubectl reject.
@@ -38,7 +36,6 @@ def run(trial: Trial) -> None:
     tag = {"Key": f"kubernetes.io/cluster/{CLUSTER}", "Value": "owned", "PropagateAtLaunch": True}
     resource = {"ResourceId": "blue", "ResourceType": "auto-scaling-group"}
     sandbox.call("CreateOrUpdateTags", Tags=[resource | tag])
-    sandbox.control = lambda request: _describe_instance(sandbox, request)
     done = subprocess.run(
         [_HOME / "bin" / "eks_rolling_update.py", "--cluster_name", CLUSTER],
         cwd=home,
@@ -61,18 +58,3 @@ def _environment(trial: Trial, home: Path) -> dict[str, str]:
         "GLOBAL_HEALTH_WAIT": "1",
         "GLOBAL_MAX_RETRY": "300",
     }
-
-
-def _describe_instance(sandbox: Sandbox, request: Request) -> Reply | None:
-    """It asks EC2 whether an instance has ended, and the sandbox's EC2 knows none of a group's."""
-    if request.form.get("Action") != "DescribeInstances":
-        return None
-    asked = request.form["InstanceId.1"]
-    *_, last = (each for each in sandbox.instance_events if each.instance_id == asked)
-    state = "terminated" if last.is_stop else "running"
-    instance = (
-        f"<instanceId>{asked}</instanceId><instanceState><name>{state}</name></instanceState>"
-    )
-    reservation = f"<instancesSet><item>{instance}</item></instancesSet>"
-    found = f"<reservationSet><item>{reservation}</item></reservationSet>"
-    return xml_reply(f"<DescribeInstancesResponse>{found}</DescribeInstancesResponse>")

@@ -1,4 +1,4 @@
-"""The story of three groups in one apply. It alone has a real Kubernetes control plane."""
+"""The story of three groups in one apply. It has a real Kubernetes control plane."""
 
 from devtools.control_plane import ControlPlane
 from devtools.demo.stage import Stage
@@ -10,7 +10,7 @@ SERVICE = Application("web", replicas=3)
 POD_START_SECONDS = 3
 
 
-def _instances(stage: Stage) -> list[dict]:
+def instances(stage: Stage) -> list[dict]:
     return [each for name in GROUPS for each in stage.group(name)["Instances"]]
 
 
@@ -24,7 +24,7 @@ def run(stage: Stage) -> None:
         stage.open("10-a-group-for-each-zone")
         stage.set(cluster="admin")
         workspace.apply()
-        nodes = [each["InstanceId"] for each in _instances(stage)]
+        nodes = [each["InstanceId"] for each in instances(stage)]
         wait_until(lambda: all(map(kubelets.labels, nodes)), "the nodes to join")
         run_pods(plane.client, [SERVICE])
         kubelets.start_seconds = POD_START_SECONDS
@@ -41,7 +41,7 @@ def run(stage: Stage) -> None:
             pods.await_all_ready()
         finally:
             pods.stop()
-        versions = [each["LaunchTemplate"]["Version"] for each in _instances(stage)]
+        versions = [each["LaunchTemplate"]["Version"] for each in instances(stage)]
         stage.observe("the template version of each node", versions, [version] * len(GROUPS))
         stage.observe("the fewest ready pods at any moment, of 3", pods.fewest_ready, 2)
         stage.expect_empty_plan()

@@ -7,14 +7,17 @@ from devtools.modelled_cluster.api import FULL_ROLE, Api
 from devtools.modelled_cluster.budgets import Budget
 from devtools.modelled_cluster.cluster import ModelledCluster
 from devtools.modelled_cluster.nodes import NodeSpec, Taint
+from devtools.modelled_cluster.operators import Failover, RestartOnEviction
 from devtools.modelled_cluster.workloads import Workload
 
 __all__ = [
     "FULL_ROLE",
     "Api",
     "Budget",
+    "Failover",
     "ModelledCluster",
     "NodeSpec",
+    "RestartOnEviction",
     "Taint",
     "Workload",
 ]

@@ -1,7 +1,7 @@
 """Disruption budgets: their status, and what the Eviction API makes of it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from devtools.modelled_cluster.formats import Failure
@@ -26,6 +26,11 @@ class Budget:
     workload: Workload
     min_available: int | str | None = None
     max_unavailable: int | str | None = None
+    labels: dict = field(default_factory=dict)
+    """It covers only the pods that have these too."""
+
+    def covers(self, pod):
+        return pod.workload is self.workload and self.labels.items() <= pod.labels.items()
 
     def status(self):
         workload, scale = self.workload, self.workload.replicas
@@ -34,8 +39,9 @@ class Budget:
         else:
             desired = _count(self.min_available, scale)
         # With a plain minimum, the controller counts pods and does not ask their owner.
-        expected = len(workload.pods) if isinstance(self.min_available, int) else scale
-        return Status(expected, desired, workload.ready)
+        pods = list(filter(self.covers, workload.pods.values()))
+        expected = len(pods) if isinstance(self.min_available, int) else scale
+        return Status(expected, desired, sum(pod.serving for pod in pods))
 
     def json(self):
         status = self.status()
@@ -43,7 +49,7 @@ class Budget:
         return {
             "metadata": {"name": self.name, "namespace": self.workload.namespace},
             "spec": {
-                "selector": {"matchLabels": {"app": self.workload.name}},
+                "selector": {"matchLabels": {"app": self.workload.name, **self.labels}},
                 **{key: value for key, value in limits.items() if value is not None},
             },
             "status": {

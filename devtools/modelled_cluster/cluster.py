@@ -38,6 +38,10 @@ class ModelledCluster:
         self.unreachable_until = -math.inf
         self.replies_to_lose = 0
         """So many of the next writes take effect, and then seem to have failed."""
+        self.admission = lambda workload: None
+        """Why a workload's controller may not create pods, if it may not."""
+        self.on_eviction = lambda pod: None
+        """Runs as an admission webhook does, before budgets are asked. It may raise a Failure."""
         self.before_call = lambda action: None
         """Runs before each request that reaches the server. The action is as in `role`."""
         self.after_write = lambda method, path: None
@@ -99,6 +103,17 @@ class ModelledCluster:
         """As its owner would, so it is not recorded as removed through the API."""
         with self.agenda.change():
             self.controllers.stop(pod)
+
+    def relabel(self, pod, labels):
+        """A merge patch of one pod's labels."""
+        with self.agenda.change():
+            pod.update(self.now(), labels=merged(pod.labels, labels))
+            self.controllers.reconcile_soon(pod.workload)
+            self.announce(pod)
+
+    def endpoints(self, name):
+        """For a `PodTargetController`."""
+        return [pod.ip for pod in self.workloads[name].pods.values() if pod.serving]
 
     def fail_probe(self, pod):
         """The pod is unready from now on. A replacement would be well."""
@@ -186,6 +201,7 @@ class ModelledCluster:
             if pod.movable:
                 self.record.ended_with_node.append(pod)
             self.controllers.remove(pod)
+        self.controllers.schedule_soon()
         self.announce(node)
 
     def _store(self, node, document):

@@ -5,6 +5,12 @@ import itertools
 from devtools.modelled_cluster import scheduler
 from devtools.modelled_cluster.workloads import Pod
 
+RETRY_SECONDS = 10
+
+
+def _free_slot(workload):
+    return next(slot for slot in itertools.count() if slot not in workload.slots)
+
 
 class Controllers:
     """Each reacts a moment late, so just after an eviction there is no replacement to be seen."""
@@ -28,20 +34,44 @@ class Controllers:
                 if node.name not in workload.slots and not scheduler.mismatch(workload, node):
                     self._bind(self._create(workload, node.name), node)
             return
-        free = (slot for slot in itertools.count() if slot not in workload.slots)
-        for slot in itertools.islice(free, max(workload.replicas - len(workload.slots), 0)):
-            self._create(workload, slot)
+        if workload.kind == "ReplicaSet":
+            self._claim_pods(workload)
+        missing = 0 if workload.has_failed else max(workload.replicas - len(workload.slots), 0)
+        if missing and self._cluster.admission(workload):
+            workload.refused_at = self._now()
+            self._agenda.once_after(RETRY_SECONDS, self.reconcile, workload)
+            return
+        for _ in range(missing):
+            self._create(workload, _free_slot(workload))
         self.schedule_soon()
+
+    def _claim_pods(self, workload):
+        """A ReplicaSet lets go of a pod that lacks its label, and adopts one that has it."""
+        for pod in list(workload.pods.values()):
+            matches = pod.labels.get("pod-template-hash") == workload.hash
+            if pod.deleted_at is not None or matches == pod.has_owner:
+                continue
+            if pod.has_owner:
+                del workload.slots[pod.slot]
+            elif workload.is_deleted:
+                continue
+            else:
+                workload.slots[slot := _free_slot(workload)] = pod
+                pod.slot = slot
+            pod.update(self._now(), has_owner=matches)
+        for pod in self._surplus(workload):
+            self.stop(pod)
+
+    def _surplus(self, workload):
+        if workload.kind == "StatefulSet":
+            return [pod for slot, pod in workload.slots.items() if slot >= workload.replicas]
+        # A ReplicaSet gives up first the pods that have got least far.
+        pods = sorted(workload.slots.values(), key=lambda pod: (not pod.ready, not pod.node))
+        return pods[workload.replicas :]
 
     def scale(self, workload, replicas):
         workload.replicas = replicas
-        if workload.kind == "StatefulSet":
-            surplus = [pod for slot, pod in workload.slots.items() if slot >= replicas]
-        else:
-            # A ReplicaSet gives up first the pods that have got least far.
-            pods = sorted(workload.slots.values(), key=lambda pod: (not pod.ready, not pod.node))
-            surplus = pods[replicas:]
-        for pod in surplus:
+        for pod in self._surplus(workload):
             self.stop(pod)
         self._record.forget_surplus(workload)
         self.reconcile_soon(workload)
@@ -52,8 +82,14 @@ class Controllers:
         workload = pod.workload
         pod.update(self._now(), deleted_at=self._now(), evicted=evicted)
         self._record.note_loss(workload)
+        if workload.kind == "Job" and not (
+            pod.finished or (evicted and workload.ignores_disruptions)
+        ):
+            workload.has_failed = True
         if workload.kind in ("ReplicaSet", "CloneSet", "Job"):
             self._vacate(pod)
+        if workload.spread_over_nodes:
+            self.schedule_soon()
         if pod.node and not pod.finished:
             self._agenda.after(workload.stop_seconds, self.remove, pod)
         else:
@@ -96,7 +132,7 @@ class Controllers:
         for pod in list(self.unbound.values()):
             alike = (pod.workload, pod.workload.zones.get(pod.slot))
             if alike not in refused:
-                node, reason = scheduler.place(pod, self._cluster.nodes.values())
+                node, reason = scheduler.place(pod, list(self._cluster.nodes.values()))
                 if node:
                     self._bind(pod, node)
                     continue
@@ -111,12 +147,14 @@ class Controllers:
         node.reserve(pod.workload, 1)
         if pod.workload.zonal_volumes:
             pod.workload.zones[pod.slot] = node.zone
+        if pod.workload.spread_over_nodes:
+            self.schedule_soon()
         self.start(pod)
 
     def _run(self, pod):
         if pod.gone or pod.deleted_at is not None or not pod.node.spec.runs_pods:
             return
-        failure = pod.workload.failure
+        failure = pod.workload.failure or pod.node.spec.failures.get(pod.workload.name)
         phase = "Pending" if failure == "ImagePullBackOff" else "Running"
         pod.update(self._now(), phase=phase, waiting=failure)
         if not failure:

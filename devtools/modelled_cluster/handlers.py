@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from devtools.modelled_cluster import owners
 from devtools.modelled_cluster.budgets import admit_eviction
 from devtools.modelled_cluster.discovery import discover, get_scale
 from devtools.modelled_cluster.formats import (
@@ -9,6 +10,7 @@ from devtools.modelled_cluster.formats import (
     Failure,
     conflict,
     matches,
+    merged,
     not_found,
     requirements,
 )
@@ -87,11 +89,20 @@ def patch_node(cluster, request):
     return 200, _object("Node", cluster.patch_node(node.instance_id, patch))
 
 
+def patch_pod(cluster, request):
+    pod, metadata = _pod(cluster, request), request.body["metadata"]
+    if metadata.get("uid", pod.uid) != pod.uid:
+        raise Failure(422, f'Pod "{pod.name}" is invalid: metadata.uid: field is immutable')
+    pod.own_annotations = merged(pod.own_annotations, metadata.get("annotations", {}))
+    pod.ready_beside = pod.workload.ready if pod.has_owner else pod.ready_beside
+    cluster.relabel(pod, metadata.get("labels", {}))
+    return 200, _object("Pod", pod.json)
+
+
 def evict_pod(cluster, request):
     pod = _pod(cluster, request)
-    admit_eviction(
-        pod, [each for each in cluster.budgets.values() if each.workload is pod.workload]
-    )
+    cluster.on_eviction(pod)
+    admit_eviction(pod, [each for each in cluster.budgets.values() if each.covers(pod)])
     _remove(cluster, pod, request, request.body.get("deleteOptions", {}), evicted=True)
     return 201, _object("Status", {"metadata": {}, "status": "Success", "code": 201})
 
@@ -171,10 +182,15 @@ ACTIONS = {
     "patch nodes": patch_node,
     "list pods": list_pods,
     "get pods": get_pod,
+    "patch pods": patch_pod,
     "delete pods": delete_pod,
     "create pods/eviction": evict_pod,
     "list poddisruptionbudgets": list_budgets,
     "list persistentvolumes": list_volumes,
+    "get deployments": owners.get_deployment,
+    "get daemonsets": owners.get_daemon_set,
+    "get jobs": owners.get_job,
+    "list events": owners.list_failures,
     "get */scale": get_scale,
     "get leases": get_lease,
     "update leases": put_lease,

@@ -37,6 +37,8 @@ class NodeSpec:
     """How long it is then NotReady."""
     runs_pods: bool = True
     """If not, it is Ready, but its pods stay in ContainerCreating, as with a broken CNI."""
+    failures: dict = field(default_factory=dict)
+    """By workload name, why its pods do not start here."""
 
 
 class Node:

@@ -31,7 +31,10 @@ class Record:
         """Comes before the pod starts to stop."""
         self.removed.append(pod)
         self.moves[pod.workload.name, pod.slot] += 1
-        if pod.serving and pod.workload.kind not in ("Pod", "DaemonSet"):
+        is_spare = not pod.has_owner and pod.workload.ready > min(
+            pod.workload.replicas, pod.ready_beside
+        )
+        if pod.serving and pod.workload.kind not in ("Pod", "DaemonSet") and not is_spare:
             self.displaced[pod.workload.name].append(pod)
 
     def note_loss(self, workload):

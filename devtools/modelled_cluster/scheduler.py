@@ -10,7 +10,8 @@ def place(pod, nodes):
     workload, zone = pod.workload, pod.workload.zones.get(pod.slot)
     reasons, feasible = Counter(), []
     for node in nodes:
-        if reason := mismatch(workload, node) or _shortage(workload, node, zone):
+        reason = mismatch(workload, node) or _shortage(workload, node, zone)
+        if reason := reason or _crowding(workload, node, nodes):
             reasons[reason] += 1
         else:
             feasible.append(node)
@@ -29,11 +30,15 @@ def mismatch(workload, node):
     for taint in node.taints:
         if taint.effect != "PreferNoSchedule" and not workload.tolerates(taint):
             return "node(s) had untolerated taint(s)"  # Kubernetes 1.34.3 does not say which.
-    if not workload.node_selector.items() <= node.labels.items() or any(
-        node.labels.get(key) not in values for key, values in workload.affinity.items()
-    ):
+    if not _is_selected(workload, node):
         return "node(s) didn't match Pod's node affinity/selector"
     return None
+
+
+def _is_selected(workload, node):
+    return workload.node_selector.items() <= node.labels.items() and all(
+        node.labels.get(key) in values for key, values in workload.affinity.items()
+    )
 
 
 def _shortage(workload, node, zone):
@@ -45,7 +50,19 @@ def _shortage(workload, node, zone):
         return "Insufficient memory"
     if zone not in (None, node.zone):
         return "node(s) didn't match PersistentVolume's node affinity"
-    if workload.one_per_node and node.replicas[workload]:
+    return None
+
+
+def _crowding(workload, node, nodes):
+    """A pod that is stopping still counts for anti-affinity, but no longer for the spread."""
+    if workload.spread_over_nodes:
+        placed = Counter(pod.node for pod in workload.pods.values() if pod.deleted_at is None)
+        # Cordons and taints make no difference to which nodes are compared.
+        if placed[node] > min(placed[each] for each in nodes if _is_selected(workload, each)):
+            return "node(s) didn't match pod topology spread constraints"
+    near = (each for each in nodes if each.zone == node.zone) if workload.one_per_zone else [node]
+    is_apart = workload.one_per_node or workload.one_per_zone
+    if is_apart and any(each.replicas[workload] for each in near):
         return "node(s) didn't match pod anti-affinity rules"
     return None
 

@@ -40,6 +40,13 @@ class Workload:
     affinity: dict = field(default_factory=dict)
     """Required node affinity: each label with the values that it may have."""
     one_per_node: bool = False
+    one_per_zone: bool = False
+    spread_over_nodes: bool = False
+    """With a maxSkew of 1, which the scheduler must keep."""
+    surges: bool = True
+    """Whether a Deployment's strategy is RollingUpdate, and not Recreate."""
+    ignores_disruptions: bool = False
+    """A Job's failure policy does. Otherwise it fails for good when it loses a pod."""
     zonal_volumes: bool = False
     """Each replica is tied to its first zone by a persistent volume."""
     extra_spec: dict = field(default_factory=dict)
@@ -60,7 +67,9 @@ class Workload:
         """Each replica's current pod, by a number that its replacements keep. A DaemonSet's are
         by node."""
         self.zones = {}
-        self.is_deleted = False
+        self.is_deleted = self.has_failed = False
+        self.refused_at = None
+        """When admission last refused one of its pods."""
         self.pods = {}
         """By name, including those that are stopping."""
 
@@ -126,8 +135,17 @@ class Workload:
             "tolerations": list(self.tolerations),
             "nodeSelector": self.node_selector,
             "affinity": self._affinity_json(),
+            "topologySpreadConstraints": [self._spread_json()] * self.spread_over_nodes,
         }
         return {key: value for key, value in parts.items() if value} | self.extra_spec
+
+    def _spread_json(self):
+        return {
+            "maxSkew": 1,
+            "topologyKey": HOSTNAME_LABEL,
+            "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": {"matchLabels": {"app": self.name}},
+        }
 
     def _affinity_json(self):
         required, found = "requiredDuringSchedulingIgnoredDuringExecution", {}
@@ -138,9 +156,10 @@ class Workload:
             ]
             terms = [{"matchExpressions": expressions}]
             found["nodeAffinity"] = {required: {"nodeSelectorTerms": terms}}
-        if self.one_per_node:
+        if self.one_per_node or self.one_per_zone:
             selector = {"matchLabels": {"app": self.name}}
-            term = {"labelSelector": selector, "topologyKey": HOSTNAME_LABEL}
+            key = ZONE_LABEL if self.one_per_zone else HOSTNAME_LABEL
+            term = {"labelSelector": selector, "topologyKey": key}
             found["podAntiAffinity"] = {required: [term]}
         return found
 
@@ -150,7 +169,11 @@ class Pod:
         self._on_change = on_change
         self.workload, self.slot, self.created = workload, slot, now
         self.uid = f"uid-pod-{number}"
-        self.labels = workload.labels
+        self.ip = f"10.64.{number // 256}.{number % 256}"
+        self.labels, self.own_annotations = workload.labels, {}
+        self.has_owner = True
+        self.ready_beside = 0
+        """How many of its workload's pods were ready when it was last taken from its owner."""
         if workload.kind == "StatefulSet":
             self.name = f"{workload.name}-{slot}"
             self.labels = {**self.labels, "statefulset.kubernetes.io/pod-name": self.name}
@@ -185,7 +208,8 @@ class Pod:
     @property
     def movable(self):
         """Whether a drain has to take it off its node."""
-        return not self.finished and self.workload.kind != "DaemonSet"
+        is_pinned = HOSTNAME_LABEL in self.workload.node_selector
+        return not (self.finished or is_pinned or self.workload.kind == "DaemonSet")
 
     @cached_property
     def json(self):
@@ -196,6 +220,10 @@ class Pod:
             "labels": self.labels,
             "creationTimestamp": timestamp(self.created),
         }
+        if self.own_annotations:
+            metadata["annotations"] = {**metadata.get("annotations", {}), **self.own_annotations}
+        if not self.has_owner:
+            del metadata["ownerReferences"]
         if self.deleted_at is not None:
             metadata["deletionTimestamp"] = timestamp(self.deleted_at + GRACE_SECONDS)
             metadata["deletionGracePeriodSeconds"] = GRACE_SECONDS
@@ -217,6 +245,7 @@ class Pod:
             state = {"terminated": {"exitCode": 0}} if self.finished else state
             container = {"name": "main", "ready": self.ready, "state": state}
             status |= {"conditions": conditions, "containerStatuses": [container]}
+            status |= {"podIP": self.ip, "startTime": timestamp(self.created)}
         elif self.unschedulable:
             why = {"reason": "Unschedulable", "message": self.unschedulable}
             status["conditions"] = [condition("PodScheduled", False, self.created, **why)]

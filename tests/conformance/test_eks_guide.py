@@ -3,18 +3,16 @@
 tests/overrides/test_guides.py follows the rest of the page, which needs no cluster.
 """
 
-import base64
 import re
 
 import pytest
 
 from devtools import toolchain
 from devtools.conformance import abridged
-from devtools.control_plane import ControlPlane
 from devtools.demo.stage import fewest_in_service
+from devtools.eks_cluster import eks_cluster
 from devtools.workspace import Workspace
-from fleetkeel.sandbox import FastClock, Kubelets, Sandbox
-from tests.kube.eks_authenticator import EksAuthenticator
+from fleetkeel.sandbox import FastClock, Sandbox
 from tests.overrides.test_guides import blocks, shell
 
 pytestmark = pytest.mark.cluster
@@ -72,21 +70,11 @@ resource "aws_autoscaling_group" "this" {
 
 @pytest.fixture
 def cluster(tmp_path):
-    binding = {
-        "metadata": {"name": "user"},
-        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "User", "name": "user"}],
-    }
     with (
         Sandbox(FastClock(100)) as sandbox,
-        EksAuthenticator("demo", "user") as webhook,
-        ControlPlane(tmp_path / "kubernetes", webhook.url) as plane,
-        Kubelets(sandbox, plane.client),
+        eks_cluster(sandbox, "demo", tmp_path / "kubernetes") as (client, _),
     ):
-        plane.client.call("POST", "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding)
-        authority = base64.b64encode(plane.authority.read_bytes()).decode()
-        sandbox.eks_cluster("demo", plane.url, authority)
-        yield sandbox, plane.client
+        yield sandbox, client
 
 
 def edited(text, diff):

@@ -16,6 +16,7 @@ SERVICES = {
     "eks": "eks",
     "elb": "elb",
     "elbv2": "elbv2",
+    "ssm": "ssm",
 }
 # The self-test has a policy of its own.
 PRODUCT = [

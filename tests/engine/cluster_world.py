@@ -1,6 +1,8 @@
 """The in-process sandbox with a modelled cluster, so that drains run on a stepped clock."""
 
 from devtools.modelled_cluster import ModelledCluster, NodeSpec, Workload
+from fleetkeel.core.moves.options import Request
+from fleetkeel.engine.moves import preflight
 from fleetkeel.sandbox import LoadBalancerController
 from tests.engine.world import DISCOVERY, World
 
@@ -45,6 +47,11 @@ class ClusterWorld(World):
     def node_marks(self):
         nodes = self.cluster.nodes.values()
         return {key for node in nodes for key in (*node.annotations, *["cordon"] * node.cordoned)}
+
+    def cautions(self):
+        """What the checks say before a shift, by summary."""
+        plan = preflight.make(self.aws, Request("blue", "green", ""))
+        return {each.summary: each.detail for each in plan.warnings}
 
     def shift(self, *names, cluster="", **options):
         return super().shift(*names, cluster=cluster, **{"patience_seconds": 600, **options})

@@ -28,7 +28,7 @@ def is_whole(world, *workloads):
 @pytest.mark.parametrize(("replicas", "fewest"), [(1, 0), (3, 2), (12, 9)])
 @pytest.mark.parametrize("kind", ["ReplicaSet", "StatefulSet"])
 def test_a_workload_without_a_budget_loses_a_quarter_or_one(world, kind, replicas, fewest):
-    web = world.pair().app("web", replicas, kind=kind, start_seconds=12)
+    web = world.pair().app("web", replicas, kind=kind, start_seconds=12, surges=False)
     world.shift(batch=Amount(4))
     assert is_whole(world, web)
     assert (world.record.fewest_ready["web"], world.cluster.hosts()) == (fewest, {"green"})
@@ -111,7 +111,7 @@ def test_what_only_the_scheduler_knows_reopens_blue_and_pauses_with_its_reason(w
 
 def test_nodes_that_run_nothing_cost_one_pod_which_is_brought_back(world):
     web = world.pair(green=NodeSpec(runs_pods=False)).app("web", 12)
-    solo = world.app("solo", 1)
+    solo = world.app("solo", 1, surges=False)
     with pytest.raises(Paused, match=r"(?s)have not come back.*ContainerCreating"):
         world.shift(batch=Amount(4))
     world.settle()
@@ -158,7 +158,7 @@ def test_a_replica_that_the_owner_adds_does_not_stand_in_for_an_evicted_one(worl
 
 @pytest.mark.parametrize("annotations", STAY)
 def test_a_pod_that_asks_to_stay_is_named_and_waited_for_unless_overruled(world, annotations):
-    pet = world.pair().app("pet", 1, annotations=annotations)
+    pet = world.pair().app("pet", 1, annotations=annotations, surges=False)
     plan = preflight.make(world.aws, Request("blue", "green", ""))
     assert {each.summary for each in plan.warnings} == {
         "Pods ask to stay",
@@ -172,7 +172,7 @@ def test_a_pod_that_asks_to_stay_is_named_and_waited_for_unless_overruled(world,
 
 
 def test_status_names_the_pod_and_budget_and_not_our_own_marks(world):
-    world.pair().app("web", 8, unavailable=2)
+    world.pair().app("web", 8, unavailable=2, surges=False)
     world.when(step("fence"), lambda: setattr(world.cluster.budgets["web"], "max_unavailable", 0))
     with pytest.raises(Paused):
         world.shift()
@@ -257,7 +257,7 @@ def test_a_workload_that_has_moved_whole_and_then_fails_is_no_success(new_world)
 
 @pytest.mark.parametrize("replicas", [1, 2])
 def test_a_workloads_last_pod_is_not_taken_as_scaled_down(world, replicas):
-    web = world.pair(4).app("web", replicas)
+    web = world.pair(4).app("web", replicas, surges=False)
     world.app("other", 8)
     reconcile = world.cluster.controllers.reconcile
     world.cluster.controllers.reconcile = lambda each: None if each is web else reconcile(each)

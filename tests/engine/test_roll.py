@@ -43,15 +43,14 @@ def test_every_instance_is_replaced_within_the_surge_and_nothing_else_changes(si
     assert (chosen_by_aws(world), world.marks("blue")) == (set(), [])
 
 
-def test_a_canary_comes_first_and_each_batch_is_from_one_zone():
+def test_a_canary_comes_first_and_each_batch_takes_evenly_from_the_zones():
     world = outdated(60)
     world.roll()
     sizes = [call.params["MinSize"] for call in world.writes("UpdateAutoScalingGroup")]
     assert sizes[:2] == [61, 66]
     zones = {each.instance_id: each.zone for each in world.sandbox.instance_events}
-    assert {len({zones[e] for e in c.params["InstanceIds"]}) for c in world.writes(TERMINATE)} == {
-        1
-    }
+    batches = [[zones[e] for e in call.params["InstanceIds"]] for call in world.writes(TERMINATE)]
+    assert {max(map(batch.count, batch)) for batch in batches if len(batch) == 6} == {2}
 
 
 def test_with_nothing_out_of_date_nothing_is_written_unless_all_is_asked():

@@ -1,20 +1,10 @@
 import pytest
-import yaml
 
 from devtools.control_plane import OPERATOR, ControlPlane
+from devtools.eks_authenticator import EksAuthenticator
+from devtools.eks_cluster import grant
 from fleetkeel.kube.role import manifest
-from tests.kube.eks_authenticator import EksAuthenticator
 from tests.kube.scene import Scene
-
-RBAC = "/apis/rbac.authorization.k8s.io/v1"
-
-
-def grant(client, role, subject):
-    metadata = {"name": subject["name"]}
-    reference = {"kind": "ClusterRole", **metadata}
-    binding = {"metadata": metadata, "roleRef": reference, "subjects": [subject]}
-    client.call("POST", f"{RBAC}/clusterroles", {**yaml.safe_load(role), "metadata": metadata})
-    client.call("POST", f"{RBAC}/clusterrolebindings", binding)
 
 
 @pytest.fixture(scope="session")

@@ -247,7 +247,7 @@ def test_claims_that_are_too_long_are_not_taken_for_a_conflict(cluster):
         ("StatefulSet", [2, 0, 0]),
         ("CloneSet", [2, 0, 0]),
         ("PodSet", [None] * 3),
-        ("Job", [None] * 3),
+        ("Job", [2, 0, 0]),
         ("Pod", [None] * 3),
     ],
 )

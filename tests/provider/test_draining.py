@@ -173,6 +173,7 @@ def test_sizes_edited_while_a_roll_is_unfinished_hold(fleet, cluster):
 
 
 def test_a_blocked_cut_names_the_budget_and_leaves_the_group_open(fleet, cluster):
+    cluster.workloads["web"].surges = False
     fleet.sandbox.after(
         "SuspendProcesses", lambda _: setattr(cluster.budgets["web"], "min_available", 24)
     )
@@ -234,10 +235,8 @@ def test_a_cut_keeps_the_zones_even_though_one_of_them_is_cordoned(fleet, cluste
     assert (list(zones.values()), cluster.record.ended_with_node) == ([2, 2, 2], [])
 
 
-@pytest.mark.parametrize(("skip_matching", "replaced"), [(False, 3), (True, 0)])
-def test_a_new_purchase_mix_replaces_as_many_as_the_plan_says(
-    fleet, cluster, skip_matching, replaced
-):
+@pytest.mark.parametrize("skip_matching", [False, True])
+def test_a_new_purchase_mix_is_refused_since_aws_would_not_drain(fleet, cluster, skip_matching):
     def mix(percent):
         edit = mixed(fleet, instance_type=fleet.group["Instances"][0]["InstanceType"])
         distribution = [{"on_demand_percentage_above_base_capacity": percent}]
@@ -245,12 +244,10 @@ def test_a_new_purchase_mix_replaces_as_many_as_the_plan_says(
         return edit
 
     fleet.apply(**mix(0), desired_capacity=3, instance_refresh=refresh(skip_matching=True))
-    before = {each["InstanceId"] for each in fleet.group["Instances"]}
     plan = fleet.plan(**mix(100), instance_refresh=refresh(skip_matching=skip_matching))
-    assert f"{replaced} nodes of workers will be drained" in plan.text
-    assert "changes how much of workers is On-Demand" in plan.text
-    fleet.apply()
-    assert len(before - {each["InstanceId"] for each in fleet.group["Instances"]}) == replaced
+    assert (plan.failed, plan.summaries) == (True, ["AWS would end nodes without a drain"])
+    assert "drain_on = []" in plan.text
+    fleet.apply(policy={"drain_on": []})
 
 
 def test_a_stale_read_after_the_new_template_does_not_pass_for_a_finished_roll(fleet, cluster):

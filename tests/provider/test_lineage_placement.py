@@ -17,7 +17,11 @@ def apart(sandbox, what):
     return {
         "VPC": lambda: ({}, {"vpc_zone_identifier": another_vpc(sandbox)}),
         "cluster tags": lambda: tuple(
-            {"tag": [tag(f"kubernetes.io/cluster/{name}", "owned")]} for name in ("prod", "staging")
+            {
+                "tag": [tag(f"kubernetes.io/cluster/{name}", "owned")],
+                "policy": {**LINEAGE, "drain_on": []},
+            }
+            for name in ("prod", "staging")
         ),
         "drain": lambda: tuple(
             {"policy": {**LINEAGE, "drain": name, "drain_on": []}} for name in ("prod", "staging")

@@ -1,6 +1,7 @@
 import pytest
 
 from devtools.demo.stage import fewest_in_service
+from fleetkeel.core.values import UNKNOWN
 from fleetkeel.engine.status import survey
 from tests.engine.world import Killed, kill
 from tests.provider.fleet import LINEAGE, Fleet, replace, sizes, tag, termination_hook
@@ -15,8 +16,11 @@ def test_the_plan_names_the_live_size_and_the_entries_that_would_be_lost(fleet):
     transition = "autoscaling:EC2_INSTANCE_TERMINATING"
     fleet.by_hand("PutLifecycleHook", LifecycleHookName="drain", LifecycleTransition=transition)
     plan = fleet.plan(name="other")
-    assert (plan.action, plan.capacity) == ("replace", (45, 3))
-    assert "has a live capacity of 45. The new group starts at 3." in plan.text
+    assert (plan.action, plan.capacity) == ("replace", (45, UNKNOWN))
+    assert (
+        "has a live capacity of 45. The new group starts at 3, and is then brought to 45"
+        in plan.text
+    )
     assert 'lost: lifecycle hook "drain", tag "theirs".' in plan.text
 
 
@@ -26,7 +30,11 @@ def test_the_plan_names_the_live_size_and_the_entries_that_would_be_lost(fleet):
         ({"on_timeout": "warn"}, {"name": "other"}, "Unsafe replacement"),
         ({}, {"name": "other", "policy": LINEAGE}, "Lineage changes in a replacement"),
         (LINEAGE, {}, "A successor needs another name"),
-        ({"max_scale_in_percent": 50}, {"name": "other"}, "Scale-in over the limit"),
+        (
+            {"max_scale_in_percent": 50},
+            {"name": "other", "max_size": 9},
+            "Scale-in over the limit",
+        ),
     ],
 )
 def test_a_replacement_that_would_lose_the_fleet_is_a_plan_error(fleet, before, edit, error):
@@ -173,7 +181,7 @@ def test_a_size_under_ignore_changes_is_not_taken_for_the_new_groups(fleet):
     driver.import_("workers")
     assert not driver.apply(fleet.config, **ignoring).failed
     plan = driver.plan(fleet.edit(name="other", max_size=30), **ignoring)
-    assert (plan.capacity, "starts at its configured size" in plan.text) == ((45, 3), True)
+    assert (plan.capacity, "starts at its configured size" in plan.text) == ((45, UNKNOWN), True)
 
 
 def test_the_way_back_from_an_unfinished_replacement_is_to_revert_it(blue, sandbox):

@@ -11,7 +11,8 @@ OVER = "Scale-in over the limit"
 
 @pytest.fixture
 def limited(fleet):
-    fleet.apply(name=None, name_prefix="blue-", policy=LIMIT)
+    """Its size is enforced, so a new group does not take over the live one."""
+    fleet.apply(name=None, name_prefix="blue-", policy={**LIMIT, "shared": []})
     return fleet
 
 

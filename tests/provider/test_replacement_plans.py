@@ -14,6 +14,7 @@ from tests.provider.fleet import LINEAGE, Fleet, replace, sizes
 
 REAL_LOADER = Api.from_kubeconfig
 DRAINED = {**LINEAGE, "drain": "prod"}
+UNMOVABLE = "Pod cannot be moved"
 NEIGHBOURS = "What the old nodes need may be destroyed first"
 
 
@@ -50,10 +51,10 @@ def test_the_plan_names_the_predecessor_the_size_what_is_inherited_and_the_drain
 
 
 @pytest.mark.parametrize("route", ["removal", "name", "-replace"])
-def test_a_budget_that_allows_nothing_is_a_plan_error(nodes, cluster, route):
-    cluster.add(Workload("db", 2), min_available=2)
+def test_a_pod_that_nothing_would_recreate_is_a_plan_error(nodes, cluster, route):
+    cluster.add(Workload("db", 1, kind="Pod"))
     plan = plan_by(route, nodes)
-    assert plan.summaries == ["Budget allows no disruption"]
+    assert (plan.failed, plan.summaries) == (True, [UNMOVABLE])
     assert ("/db" in plan.text, "TEARDOWN" in plan.text) == (True, False)
     assert not any(node.cordoned for node in cluster.nodes.values())
 
@@ -83,11 +84,11 @@ def test_a_managed_node_groups_own_group_does_not_hand_over(blue):
     assert blue.driver.plan(None).summaries == ["Group belongs to a managed node group"]
 
 
-def test_a_budget_that_came_after_the_plan_stops_the_apply_with_no_word_of_teardown(nodes, cluster):
+def test_a_pod_that_came_after_the_plan_stops_the_apply_with_no_word_of_teardown(nodes, cluster):
     old, plan = nodes.name, plan_by("name", nodes)
-    cluster.add(Workload("db", 2), min_available=2)
+    cluster.add(Workload("db", 1, kind="Pod"))
     outcome = nodes.driver.apply_plan(plan, create_before_destroy=True)
-    assert outcome.summaries[-1] == "Budget allows no disruption"
+    assert outcome.summaries[-1] == UNMOVABLE
     assert ("TEARDOWN" in outcome.text, sizes(nodes.sandbox)[old]) == (False, 3)
 
 

@@ -47,18 +47,29 @@ def existing(attachments: Mapping[str, str], health: Mapping[str, object]) -> di
 def external_target_groups(
     aws: Region, group: Group, beat: Beat = lambda: None, *, max_age: float
 ) -> dict[str, frozenset[str]]:
-    """ARN -> the instances registered there, for each instance target group in the group's VPC.
+    """ARN -> the instances registered there, for each instance target group in the group's VPC."""
+    return _search(aws, group, "instance", beat, max_age)
 
-    The search costs a call for each, so all moves share one that began at most `max_age` ago.
-    """
+
+def pod_target_groups(
+    aws: Region, group: Group, beat: Beat, *, max_age: float
+) -> dict[str, frozenset[str]]:
+    """ARN -> the addresses registered there, for each `ip` target group in the group's VPC."""
+    return _search(aws, group, "ip", beat, max_age)
+
+
+def _search(
+    aws: Region, group: Group, target_type: str, beat: Beat, max_age: float
+) -> dict[str, frozenset[str]]:
+    """It costs a call for each, so all moves share one that began at most `max_age` ago."""
     vpc = _vpc(aws, group, beat)
 
     def search() -> dict[str, frozenset[str]]:
-        candidates = dict.fromkeys(_instance_target_groups(aws, vpc, beat), "elbv2")
+        candidates = dict.fromkeys(_target_groups(aws, vpc, target_type, beat), "elbv2")
         health = target_health(aws, candidates, beat)
         return {arn: frozenset(targets) for arn, targets in health.items()}
 
-    return dict(aws.shared_reads.get(("targets", vpc), search, beat, max_age=max_age))
+    return dict(aws.shared_reads.get((target_type, vpc), search, beat, max_age=max_age))
 
 
 def _vpc(aws: Region, group: Group, beat: Beat) -> str | None:
@@ -66,12 +77,12 @@ def _vpc(aws: Region, group: Group, beat: Beat) -> str | None:
     return aws.shared_reads.get(("vpc", ids), lambda: subnets.vpc(aws, ids), beat, max_age=math.inf)
 
 
-def _instance_target_groups(aws: Region, vpc: str | None, beat: Beat) -> list[str]:
+def _target_groups(aws: Region, vpc: str | None, target_type: str, beat: Beat) -> list[str]:
     """One is left out only if it is known to be in another VPC."""
     return [
         each["TargetGroupArn"]
         for each in _all_target_groups(aws, beat)
-        if each.get("TargetType") == "instance" and (not vpc or each.get("VpcId", vpc) == vpc)
+        if each.get("TargetType") == target_type and (not vpc or each.get("VpcId", vpc) == vpc)
     ]
 
 

@@ -38,7 +38,6 @@ def _flag(name: str, text: str) -> Any:
 STEP: Any = "25%"
 BATCH: Any = "10%"
 SURGE: Any = "10%"
-PAUSE_AFTER: Any = "15m"
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Check, and print the steps.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before starting.")]
@@ -47,7 +46,13 @@ Step = Annotated[Amount, _amount("Capacity to add at a time.")]
 Batch = Annotated[Amount, _amount("Capacity to remove at a time.")]
 Surge = Annotated[Amount | None, _amount("The most extra capacity at any moment.")]
 PauseAfter = Annotated[
-    float, _parsed(durations.seconds, "DURATION", "Pause after so long without progress.", _PACE)
+    float | None,
+    _parsed(
+        durations.seconds,
+        "DURATION",
+        "Pause after so long without progress. By default 15m, or 6h while a Job is waited for.",
+        _PACE,
+    ),
 ]
 MinReadyPercent = Annotated[
     int,
@@ -97,7 +102,7 @@ ForceAfter = Annotated[
     _parsed(
         durations.seconds,
         "DURATION",
-        "Overrule a pod's budget, or its request to stay, once that has blocked it so long.",
+        "Overrule a budget, a Job or a request to stay that has blocked a pod for so long.",
         _PODS,
     ),
 ]
@@ -108,7 +113,7 @@ def where(cluster: str | None, no_kubernetes: bool, options: Options) -> str | N
     if no_kubernetes and (cluster is not None or options.consent != Consent()):
         message = "It rules out the other Kubernetes options."
         raise typer.BadParameter(message, param_hint="--no-kubernetes")
-    if options.patience_seconds <= (options.consent.force_after_seconds or 0):
+    if options.patience <= (options.consent.force_after_seconds or 0):
         message = "It must be above zero and above --force-after."
         raise typer.BadParameter(message, param_hint="--pause-after")
     if not all(0 < len(name) <= 255 for name in options.alarms):

@@ -46,7 +46,7 @@ def roll(
     surge: shared.Surge = shared.SURGE,
     step: shared.Step = shared.STEP,
     batch: shared.Batch = shared.BATCH,
-    pause_after: shared.PauseAfter = shared.PAUSE_AFTER,
+    pause_after: shared.PauseAfter = None,
     min_ready_percent: shared.MinReadyPercent = 100,
     until: shared.Until = None,
     alarms: shared.Alarms = None,

@@ -125,7 +125,10 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
         count = len(status.failures)
         yield "Launches", f"{count} failed in the last hour. At {when}: {last.reason}"
     if status.out_of_date:
-        yield "Out of date", f"{status.out_of_date} launched from another template or version"
+        yield (
+            "Out of date",
+            f"{status.out_of_date} launched from another template, version or image",
+        )
     if refresh := status.refresh:
         yield "Refresh", f"{refresh.status}, {refresh.percent}% done. {refresh.reason}".strip()
     if status.move:

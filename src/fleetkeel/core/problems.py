@@ -35,7 +35,9 @@ class Refusal(Exception):
     def adding(self, *lines: str) -> Self:
         """The same refusal, with more said at its end."""
         *others, last = self.problems
-        return type(self)(*others, replace(last, detail="\n".join([last.detail, *lines])))
+        longer = type(self)(*others, replace(last, detail="\n".join([last.detail, *lines])))
+        vars(longer).update(vars(self), problems=longer.problems)
+        return longer
 
 
 def warning(summary: str, detail: str, path: Path = ()) -> Problem:

@@ -1,19 +1,22 @@
 """Connects to the cluster that a user has named, and checks it before a drain."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from fleetkeel.aws.client.region import Region
 from fleetkeel.aws.eks import clusters
 from fleetkeel.core.model.claims import Claim
-from fleetkeel.core.moves import diagnosis
+from fleetkeel.core.model.group import Instance
+from fleetkeel.core.moves import checks, diagnosis
 from fleetkeel.core.moves.ledger import running
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.plan.reductions import Planned
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules.eviction import Consent
-from fleetkeel.engine.moves.cluster_reader import read_claims
+from fleetkeel.engine.moves import own_pod
+from fleetkeel.engine.moves.cluster_reader import ClusterReader, read_claims
 from fleetkeel.kube import role
 from fleetkeel.kube.cluster import Cluster
 
@@ -52,15 +55,31 @@ def missing_permissions(cluster: Cluster, consent: Consent) -> list[Problem]:
     return [Problem("Kubernetes access denied", detail)]
 
 
-def check(move: Move, snapshot: Snapshot) -> list[Problem]:
-    """What the cluster has against draining all of the source."""
-    move = replace(move, snapshot=snapshot)
-    return list(diagnosis.before_draining(move, move.old))
+def check(
+    cluster: Cluster, move: Move, snapshot: Snapshot, going: Sequence[Instance] | None = None
+) -> list[Problem]:
+    """What the cluster has against draining those instances, or else all the old ones."""
+    move = replace(move, snapshot=replace(snapshot, outdated=move.snapshot.outdated))
+    going = move.old if going is None else going
+    controllers = ClusterReader(cluster).controllers(move, going)
+    move = replace(move, snapshot=replace(move.snapshot, controllers=controllers))
+    return list(diagnosis.before_draining(move, going))
+
+
+def check_in_place(
+    cluster: Cluster, move: Move, snapshot: Snapshot, going: Sequence[Instance] | None = None
+) -> list[Problem]:
+    """For a roll or a scale-in, from one snapshot of the cluster that several groups may share."""
+    group = move.blue.group
+    if group.ready_capacity and not group.has_any_of(snapshot.nodes or ()):
+        remedy = "If its nodes never joined, use --no-kubernetes, or narrow the policy's drain_on."
+        return [checks.wrong_cluster(cluster.name, group, remedy)]
+    return check(cluster, move, snapshot, going)
 
 
 def survey(aws: Region, cluster: Cluster, *, with_claims: bool = True) -> Snapshot:
     view = cluster.view()
-    snapshot = Snapshot(aws.clock.now(), cluster=view)
+    snapshot = Snapshot(aws.clock.now(), cluster=view, own_pod=own_pod.name())
     return replace(snapshot, claims=read_claims(cluster)) if with_claims else snapshot
 
 

@@ -1,5 +1,7 @@
 """Finds the members of a lineage that are in one cluster, and what a new one inherits."""
 
+from collections.abc import Mapping
+
 from fleetkeel.aws import balancers, subnets
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import marks
@@ -48,7 +50,11 @@ def inheritance(aws: Region, wanted: Declaration) -> Inheritance:
     old = Lineage.of(aws, wanted).predecessor() if wanted.policy.lineage else None
     if old is None:
         return Inheritance()
-    offered = lineage.attachments_to_inherit(wanted, old)
+    return traffic(aws, old, lineage.attachments_to_inherit(wanted, old))
+
+
+def traffic(aws: Region, old: Group, offered: Mapping[str, str]) -> Inheritance:
+    """Those of the attachments that exist, and how much of the old group they find healthy."""
     health = balancers.target_health(aws, offered)
     busy = {key: states for key, states in health.items() if "healthy" in states.values()}
     serving = capacity(readiness.assess(old, busy).serving) if busy else 0

@@ -9,9 +9,10 @@ from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import marks, templates
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.situation import Observation
+from fleetkeel.core.model.situation import IMAGE, Observation
 from fleetkeel.core.problems import Problem, Refusal, suggest
 from fleetkeel.core.rules import readiness
+from fleetkeel.engine import images
 
 # Reads are eventually consistent, and to call a group gone is to forget it.
 _SECONDS_BEFORE_ASKING_AGAIN = (0.5, 1.0)
@@ -84,6 +85,7 @@ class Interest:
     hooks: bool = False
     refresh_id: str | None = None
     template_versions: bool = False
+    images: bool = False
 
 
 def observe(
@@ -100,7 +102,10 @@ def observe(
     if interest.hooks and not group.deleting:
         group = reads.with_hooks(aws, group)
     expected = Observation(group, running).expected
-    return Observation(group, running, aliases(aws, expected) if interest.template_versions else {})
+    versions = aliases(aws, expected) if interest.template_versions else {}
+    behind = images.behind_parameters(aws, expected, versions) if interest.images else {}
+    named = {" ".join((*template, IMAGE)): image for template, image in behind.items()}
+    return Observation(group, running, versions | named)
 
 
 def aliases(aws: Region, group: Group) -> dict[str, str]:

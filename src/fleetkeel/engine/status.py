@@ -18,10 +18,11 @@ from fleetkeel.core.moves.options import Amount, Options
 from fleetkeel.core.problems import Refusal
 from fleetkeel.core.rules import readiness
 from fleetkeel.core.rules.eviction import Consent
-from fleetkeel.engine import observe
+from fleetkeel.engine import images, observe
 from fleetkeel.engine.moves import leases
 from fleetkeel.engine.moves.cluster_reader import ClusterReader
 from fleetkeel.engine.moves.observer import SEARCH_SECONDS, Observer
+from fleetkeel.engine.moves.pod_target_reader import PodTargetReader
 from fleetkeel.kube.cluster import Cluster
 
 
@@ -131,10 +132,17 @@ def _status(
     reasons += move.waiting_for if move else ()
     # A refresh gives the group its new template only at the end.
     expected = Observation(group, refresh).expected
-    old = len(templates.out_of_date(expected, observe.aliases(aws, expected))) if closely else None
+    old = _count_out_of_date(aws, expected) if closely else None
     return Status(
         group, state.capacity, tuple(dict.fromkeys(reasons)), tuple(failures), refresh, move, old
     )
+
+
+def _count_out_of_date(aws: Region, group: Group) -> int:
+    aliases = observe.aliases(aws, group)
+    wanted = images.behind_parameters(aws, group, aliases)
+    on_old_templates = {each.id for each in templates.out_of_date(group, aliases)}
+    return len(on_old_templates | images.on_another(aws, group, wanted, {}))
 
 
 def _move(aws: Region, group: Group, entry: Entry, cluster: Cluster | None) -> MoveStatus:
@@ -172,7 +180,13 @@ def _as_a_runner_would_see_it(aws: Region, blue: Side, cluster: Cluster | None) 
     move = Move(blue, green, options=replace(options, surge=Amount(1)) if is_gradual else options)
     observer = Observer(aws, search_age=SEARCH_SECONDS)  # --watch asks again and again.
     move = replace(move, snapshot=observer.look(move, blue.entry.step))
-    if cluster:
-        move = replace(move, snapshot=ClusterReader(cluster).read(move, aws.clock.now))
+    if not cluster:
+        return move
+    # What there is to read of pods depends on the batch, which only the nodes show.
+    reader = ClusterReader(cluster)
+    move = replace(move, snapshot=replace(move.snapshot, cluster=cluster.view()))
     begun = (node for node in move.nodes(move.old) if marks.DRAINING in node.annotations)
-    return replace(move, memory=Memory(batch=frozenset(node.instance_id for node in begun)))
+    move = replace(move, memory=Memory(batch=frozenset(node.instance_id for node in begun)))
+    move = replace(move, snapshot=reader.read(move, aws.clock.now))
+    pod_targets = PodTargetReader(aws, search_age=SEARCH_SECONDS).read(move)
+    return replace(move, snapshot=replace(move.snapshot, pod_targets=pod_targets or {}))

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import copy
+import json
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypeVar
 
+from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import (
+    TEMPLATE_HASH,
     ClusterView,
+    Controller,
     Denial,
+    Disowned,
     Json,
     Node,
     NodePatch,
@@ -18,7 +23,7 @@ from fleetkeel.core.model.cluster import (
     Workload,
 )
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.kube import parse, role
+from fleetkeel.kube import controllers, parse, role
 from fleetkeel.kube.calls import Reply, in_namespace
 from fleetkeel.kube.mirror import Mirror
 from fleetkeel.kube.owners import Owners
@@ -31,6 +36,9 @@ R = TypeVar("R")
 
 CONCURRENCY = 16
 _GONE_OR_CHANGED = (404, 409)
+# 429: a budget, or throttling. 500: overlapping budgets, or a webhook that is down. 400, 403, 422:
+# admission, or a dying namespace. 409: the pod has changed, or its budget was written meanwhile.
+_REFUSED = (400, 403, 409, 422, 429, 500)
 CLAIMS = "fleetkeel/claims"
 _LEASE_VERSION = "coordination.k8s.io/v1"
 _LEASE = f"{in_namespace(role.LEASE_NAMESPACE, _LEASE_VERSION)}/leases/{role.LEASE_NAME}"
@@ -78,6 +86,13 @@ class Cluster:
     def replicas(self, workload: Workload) -> int | None:
         """How many its owner wants: 0 if that is gone, and None for a kind that does not say."""
         return self._owners.replicas(self._call, workload)
+
+    def controller(self, workload: Workload) -> Controller:
+        return self._owners.controller(self._call, workload)
+
+    def refusal(self, workload: Workload, since: float) -> str:
+        """Why its controller has failed to create a pod since that time, if it has."""
+        return controllers.refusal(self._call, workload, since)
 
     def read_claims(self) -> tuple[str, str]:
         """The text and its version. Both are empty until someone has written."""
@@ -161,18 +176,22 @@ class Cluster:
             "metadata": {"name": pod.name, "namespace": pod.namespace},
             "deleteOptions": {"preconditions": {"uid": pod.uid, **unchanged}},
         }
-        # 429: a budget, or throttling. 500: overlapping budgets. 400, 403: a webhook, or a dying
-        # namespace. 409: the pod has changed, or someone else wrote its budget at the same time.
-        refused = (400, 403, 409, 429, 500)
-        reply = self._call("POST", f"{_path(pod)}/eviction", eviction, (404, *refused))
-        if reply.status not in refused:
-            return None
-        causes = reply.body.get("details", {}).get("causes") or [{"message": reply.message}]
-        return Denial(
-            "; ".join(cause.get("message", "") for cause in causes).rstrip("."),
-            by_budget=any(cause.get("reason") == "DisruptionBudget" for cause in causes)
-            or "more than one PodDisruptionBudget" in reply.message,
-        )
+        return _denial(self._call("POST", f"{_path(pod)}/eviction", eviction, (404, *_REFUSED)))
+
+    def disown(self, pod: Pod, mark: Disowned) -> Denial | None:
+        """One patch, so that no pod is ever without both its label and the mark."""
+        return self._relabel(pod, None, json.dumps(mark))
+
+    def readopt(self, pod: Pod, mark: Disowned) -> Denial | None:
+        return self._relabel(pod, mark.template_hash, None)
+
+    def _relabel(self, pod: Pod, template_hash: str | None, mark: str | None) -> Denial | None:
+        metadata = {
+            "uid": pod.uid,
+            "labels": {TEMPLATE_HASH: template_hash},
+            "annotations": {marks.DISOWNED: mark},
+        }
+        return _denial(self._call("PATCH", _path(pod), {"metadata": metadata}, (404, *_REFUSED)))
 
     def delete(self, pod: Pod) -> None:
         """Keeps the pod's grace period, but ignores its budget."""
@@ -188,3 +207,14 @@ class Cluster:
 
 def _path(pod: Pod) -> str:
     return f"{in_namespace(pod.namespace)}/pods/{pod.name}"
+
+
+def _denial(reply: Reply) -> Denial | None:
+    if reply.status not in _REFUSED:
+        return None
+    causes = reply.body.get("details", {}).get("causes") or [{"message": reply.message}]
+    return Denial(
+        "; ".join(cause.get("message", "") for cause in causes).rstrip("."),
+        by_budget=any(cause.get("reason") == "DisruptionBudget" for cause in causes)
+        or "more than one PodDisruptionBudget" in reply.message,
+    )

@@ -100,7 +100,8 @@ class _Copy:
         if parse.is_finished(item):
             return None
         pod = parse.pod(item)
-        self._owners.note(pod.workload, parse.controller(item).get("apiVersion", "v1"))
+        if not pod.disowned:
+            self._owners.note(pod.workload, parse.controller(item).get("apiVersion", "v1"))
         return pod
 
 

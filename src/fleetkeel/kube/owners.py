@@ -1,10 +1,11 @@
-"""Asks a workload's controller how many pods it wants, through its scale subresource."""
+"""Asks a workload's controller what it wants."""
 
 from sys import intern
 from urllib.parse import quote
 
-from fleetkeel.core.model.cluster import Unreachable, Workload
+from fleetkeel.core.model.cluster import Controller, Unreachable, Workload
 from fleetkeel.core.problems import Problem
+from fleetkeel.kube import controllers
 from fleetkeel.kube.calls import Call, in_namespace, root
 
 _Kinds = dict[str, str | None]
@@ -22,8 +23,13 @@ class Owners:
         """It is remembered after the workload's last pod has gone."""
         self._api_versions[workload] = intern(api_version)
 
+    def controller(self, call: Call, workload: Workload) -> Controller:
+        return controllers.read(call, workload, self._api_versions.get(workload))
+
     def replicas(self, call: Call, workload: Workload) -> int | None:
-        """0 if the controller is gone, and None if it has no scale."""
+        """0 if the controller is gone, and None if it is no Job and has no scale subresource."""
+        if workload.kind == "Job":
+            return self.controller(call, workload).replicas
         known = self._api_versions.get(workload)
         if known and workload.kind in self._kinds(call, known):
             places = [known]

@@ -13,7 +13,9 @@ from typing import NamedTuple, TypeVar, cast
 
 from fleetkeel.core.model.cluster import (
     CORDON_TAINT,
+    HOSTNAME,
     SAFE_TO_EVICT,
+    TEMPLATE_HASH,
     Affinity,
     Budget,
     Json,
@@ -23,20 +25,30 @@ from fleetkeel.core.model.cluster import (
     Requirement,
     Taint,
     Toleration,
+    Topology,
     Workload,
 )
+from fleetkeel.kube import annotations as asked
 
 H = TypeVar("H", bound=Hashable)
 
 _CRITICAL = ("system-cluster-critical", "system-node-critical")
-_ASKS_TO_STAY = (("karpenter.sh/do-not-disrupt", "true"), (SAFE_TO_EVICT, "false"))
+_SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _SCALES = {
     **{suffix: Decimal(1000) ** n for n, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
     **{f"{suffix}i": Decimal(1024) ** n for n, suffix in enumerate("KMGTPE", 1)},
 }
-_PLACING_FIELDS = ("affinity", "nodeSelector", "overhead", "resources", "tolerations")
+_PLACING_FIELDS = (
+    "affinity",
+    "nodeSelector",
+    "overhead",
+    "resources",
+    "tolerations",
+    "topologySpreadConstraints",
+)
 
-_Needs = tuple[Requests, tuple[Toleration, ...], tuple[Affinity, ...]]
+_Needs = tuple[Requests, tuple[Toleration, ...], tuple[Affinity, ...], Topology]
 Claim = tuple[str, str]
 """The namespace and name of a persistent volume claim."""
 
@@ -44,6 +56,9 @@ Claim = tuple[str, str]
 class Volume(NamedTuple):
     claim: Claim
     affinity: Affinity
+    """Empty if any node can mount it."""
+    is_shared: bool = False
+    """Several nodes can mount it at once."""
 
 
 def node(item: Json) -> Node:
@@ -77,7 +92,15 @@ def pod(item: Json) -> Pod:
     is_unschedulable = scheduling.get("reason") == "Unschedulable" and not spec.get("nodeName")
     is_ready, deletion = ready.get("status") == "True", metadata.get("deletionTimestamp")
     claims = [each["persistentVolumeClaim"] for each in volumes if "persistentVolumeClaim" in each]
-    requests, tolerations, affinities = _needs(spec)
+    requests, tolerations, affinities, topology = _needs(spec)
+    request_to_stay, stays_until = asked.request_to_stay(item, annotations)
+    safe_to_evict, disowned = annotations.get(SAFE_TO_EVICT), asked.disowned(metadata, annotations)
+    finishes = (
+        spec.get("restartPolicy", "Always") != "Always" or safe_to_evict == asked.ON_COMPLETION
+    )
+    has_exclusive_volume = bool(claims) or any("awsElasticBlockStore" in each for each in volumes)
+    if disowned:
+        owner = {"kind": "Deployment", "name": disowned.deployment}
     return Pod(
         name=metadata["name"],
         uid=metadata["uid"],
@@ -91,45 +114,71 @@ def pod(item: Json) -> Pod:
         pending=status.get("phase") == "Pending",
         unschedulable=is_unschedulable,
         trouble=scheduling.get("message", "") if is_unschedulable else _waiting_reason(status),
-        stays=(owner.get("apiVersion"), owner.get("kind")) == ("apps/v1", "DaemonSet")
-        or "kubernetes.io/config.mirror" in annotations,
-        finishes=spec.get("restartPolicy", "Always") != "Always",
+        stays=owner.get("kind") in ("DaemonSet", "Node")
+        or "kubernetes.io/config.mirror" in annotations
+        # One that has work to finish or data to keep is not given up so lightly.
+        or (topology.is_pinned and not (finishes or has_exclusive_volume or request_to_stay)),
+        finishes=finishes,
         critical=spec.get("priorityClassName") in _CRITICAL,
-        has_local_data=any("emptyDir" in volume for volume in volumes),
-        safe_to_evict=annotations.get(SAFE_TO_EVICT) == "true",
-        asks_to_stay=_asks_to_stay(annotations),
+        has_local_data=asked.has_local_data(volumes, annotations),
+        safe_to_evict=safe_to_evict == "true",
+        asks_to_stay=request_to_stay,
+        stays_until=stays_until,
         requests=requests,
         tolerations=tolerations,
         affinities=affinities,
         claims=tuple(claim["claimName"] for claim in claims) if claims else (),
+        topology=topology,
+        has_exclusive_volume=has_exclusive_volume,
+        ip=status.get("podIP", ""),
+        disowned=disowned,
         unready_version="" if is_ready else metadata.get("resourceVersion", ""),
     )
 
 
 def _needs(spec: Json) -> _Needs:
     """What it asks of a node. Replicas ask the same, so that is parsed once for them all."""
-    asked = {key: spec[key] for key in _PLACING_FIELDS if key in spec}
+    needs = {key: spec[key] for key in _PLACING_FIELDS if key in spec}
     for key in ("containers", "initContainers"):
-        asked[key] = [
+        needs[key] = [
             {"resources": each.get("resources", {}), "restartPolicy": each.get("restartPolicy")}
             for each in spec.get(key, ())
         ]
     # The cheapest way to make a key of JSON. In version 2, equal values give equal bytes.
-    return _parse_needs(marshal.dumps(asked, 2))
+    return _parse_needs(marshal.dumps(needs, 2))
 
 
 @lru_cache(maxsize=1024)
 def _parse_needs(packed: bytes) -> _Needs:
     spec = marshal.loads(packed)
     tolerations = tuple(map(_toleration, spec.get("tolerations", ())))
-    return _shared(_requests(spec)), _shared(tolerations), _shared(_affinities(spec))
+    topology = _shared(_topology(spec))
+    return _shared(_requests(spec)), _shared(tolerations), _shared(affinities(spec)), topology
 
 
-def _asks_to_stay(annotations: Json) -> str:
-    for key, value in _ASKS_TO_STAY:
-        if annotations.get(key) == value:
-            return f"{key}={value}"
-    return ""
+def _topology(spec: Json) -> Topology:
+    terms = spec.get("affinity", {}).get("podAntiAffinity", {}).get(_REQUIRED, ())
+    constraints = spec.get("topologySpreadConstraints", ())
+    return Topology(
+        tuple(
+            (each["topologyKey"], _requirements(each.get("labelSelector", {}))) for each in terms
+        ),
+        tuple(c["topologyKey"] for c in constraints if c["whenUnsatisfiable"] == "DoNotSchedule"),
+        _is_pinned(spec),
+    )
+
+
+def _is_pinned(spec: Json) -> bool:
+    def host(term: Json) -> str | None:
+        for each in (*term.get("matchExpressions", ()), *term.get("matchFields", ())):
+            names_hosts = each["key"] in (HOSTNAME, "metadata.name") and each["operator"] == "In"
+            if names_hosts and len(each["values"]) == 1:
+                return str(each["values"][0])
+        return None
+
+    required = spec.get("affinity", {}).get("nodeAffinity", {}).get(_REQUIRED, {})
+    hosts = set(map(host, required.get("nodeSelectorTerms", ())))
+    return HOSTNAME in spec.get("nodeSelector", {}) or (len(hosts) == 1 and None not in hosts)
 
 
 def controller(item: Json) -> Json:
@@ -157,6 +206,8 @@ def _first_copy(value: Hashable) -> Hashable:
 
 def budget(item: Json) -> Budget:
     status, selector = item.get("status", {}), item["spec"].get("selector")
+    condition = _condition(item, "DisruptionAllowed")
+    has_failed = condition.get("reason") == "SyncFailed"
     return Budget(
         namespace=item["metadata"]["namespace"],
         name=item["metadata"]["name"],
@@ -164,17 +215,22 @@ def budget(item: Json) -> Budget:
         allowed=status.get("disruptionsAllowed", 0),
         healthy=status.get("currentHealthy", 0),
         expected=status.get("expectedPods", 0),
+        desired=status.get("desiredHealthy", 0),
+        failure=condition.get("message", "").rstrip(".") if has_failed else "",
     )
 
 
 def volume(item: Json) -> Volume | None:
-    """None unless it ties a claim to some nodes."""
-    claim = item["spec"].get("claimRef")
-    required = item["spec"].get("nodeAffinity", {}).get("required")
+    """None unless a claim is bound to it."""
+    spec = item["spec"]
     # A released volume still names its old claim, and a new claim may have the same name.
-    if not claim or not required or item.get("status", {}).get("phase") in ("Released", "Failed"):
+    if not spec.get("claimRef") or item.get("status", {}).get("phase") in ("Released", "Failed"):
         return None
-    return Volume((claim["namespace"], claim["name"]), _shared(affinity(required)))
+    return Volume(
+        (spec["claimRef"]["namespace"], spec["claimRef"]["name"]),
+        _shared(affinity(spec.get("nodeAffinity", {}).get("required", {}))),
+        is_shared=not _SHARED_MODES.isdisjoint(spec.get("accessModes", ())),
+    )
 
 
 def affinity(node_selector: Json) -> Affinity:
@@ -189,9 +245,9 @@ def _requirements(selector: Json) -> tuple[Requirement, ...]:
     )
 
 
-def _affinities(spec: Json) -> tuple[Affinity, ...]:
+def affinities(spec: Json) -> tuple[Affinity, ...]:
     selector, of_nodes = spec.get("nodeSelector"), spec.get("affinity", {}).get("nodeAffinity", {})
-    required = of_nodes.get("requiredDuringSchedulingIgnoredDuringExecution", {})
+    required = of_nodes.get(_REQUIRED, {})
     found = ((_requirements({"matchLabels": selector}),) if selector else (), affinity(required))
     return tuple(filter(None, found))
 
@@ -206,7 +262,7 @@ def _workload(metadata: Json, owner: Json) -> Workload:
     kind, name = owner.get("kind", "Pod"), str(owner.get("name", metadata["name"]))
     labels = metadata.get("labels", {})
     # A Deployment that rolls out meanwhile replaces its pods through another ReplicaSet.
-    if kind == "ReplicaSet" and name.endswith(f"-{labels.get('pod-template-hash')}"):
+    if kind == "ReplicaSet" and name.endswith(f"-{labels.get(TEMPLATE_HASH)}"):
         kind, name = "Deployment", name.rpartition("-")[0]
     return Workload(metadata["namespace"], kind, name)
 

@@ -50,10 +50,13 @@ class Permission(NamedTuple):
 
 
 _RULES = (
-    Rule("", ("nodes",), ("list", "watch", "patch")),
-    Rule("", ("pods", "persistentvolumes"), ("list", "watch")),
+    Rule("", ("nodes", "pods"), ("list", "watch", "patch")),
+    Rule("", ("persistentvolumes",), ("list", "watch")),
     Rule("", ("pods/eviction",), ("create",)),
     Rule("", ("events",), ("create",), namespace=EVENT_NAMESPACE),
+    Rule("", ("events",), ("list",)),
+    Rule("apps", ("deployments", "daemonsets"), ("get",)),
+    Rule("batch", ("jobs",), ("get",)),
     Rule("policy", ("poddisruptionbudgets",), ("list", "watch")),
     Rule("*", ("*/scale",), ("get",)),
     Rule(
@@ -80,7 +83,7 @@ def manifest(*, deleting: bool = False) -> str:
     """The YAML to apply. Deleting pods ignores their budgets, so it is granted only if asked."""
     mark = "" if deleting else "# "
     lines = [f"  {_line(rule)}" for rule in _RULES]
-    lines.append(f"  {mark}{_line(_DELETING)} # Only --force-after needs this.")
+    lines.append(f"  {mark}{_line(_DELETING)} # Only --force-after and force_after need this.")
     return _HEAD + "\n".join(lines) + "\n"
 
 

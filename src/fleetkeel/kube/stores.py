@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from fleetkeel.core.model.cluster import Affinity, Budget, Budgets, Node, Pod, Pods, Workload
+from fleetkeel.core.model.cluster import Budget, Budgets, Node, Pod, Pods, Workload
 from fleetkeel.kube.parse import Claim, Volume
 
 K = TypeVar("K", bound=Hashable)
@@ -97,21 +97,22 @@ class BudgetStore(Store[Budget]):
 class VolumeStore(Store[Volume]):
     def __init__(self) -> None:
         super().__init__()
-        self._by_claim: dict[Claim, dict[str, Affinity]] = defaultdict(dict)
+        self._by_claim: dict[Claim, dict[str, Volume]] = defaultdict(dict)
         self.on_change: Callable[[Claim], None] = lambda claim: None
 
     def locate(self, pod: Pod) -> Pod:
-        """The same pod, also bound by where its volumes are."""
-        volumes = (self._by_claim.get((pod.namespace, name), {}) for name in pod.claims)
-        more = [affinity for each in volumes for affinity in each.values()]
-        return replace(pod, affinities=(*pod.affinities, *more)) if more else pod
+        """The same pod, with what its volumes say of where it can run."""
+        bound = [self._by_claim.get((pod.namespace, name), {}).values() for name in pod.claims]
+        more = [volume.affinity for volumes in bound for volume in volumes if volume.affinity]
+        is_shared = all(any(volume.is_shared for volume in volumes) for volumes in bound)
+        return replace(pod, affinities=(*pod.affinities, *more), has_exclusive_volume=not is_shared)
 
     def _changed(self, key: str, old: Volume | None, new: Volume | None) -> None:
         if old:
             _discard(self._by_claim, old.claim, key)
             self.on_change(old.claim)
         if new:
-            self._by_claim[new.claim][key] = new.affinity
+            self._by_claim[new.claim][key] = new
             self.on_change(new.claim)
 
 
@@ -125,6 +126,7 @@ class PodStore(Store[Pod]):
         self._by_claim: dict[Claim, dict[str, Pod]] = defaultdict(dict)
         self._by_node: _Index[str] = _Index()
         self._by_workload: _Index[Workload] = _Index()
+        self._disowned: dict[str, Pod] = {}
         self._view = Pods({}, {})
 
     def view(self) -> Pods:
@@ -133,11 +135,13 @@ class PodStore(Store[Pod]):
             by_workload = self._by_workload.pods
             unready = {each for each in changed if _has_unready(by_workload.get(each, ()))}
             unready.update(each for each in self._view.with_unready_pods if each not in changed)
-            self._view = Pods(self._by_node.pods, by_workload, frozenset(unready))
+            disowned = tuple(self._disowned.values())
+            self._view = Pods(self._by_node.pods, by_workload, frozenset(unready), disowned)
         return self._view
 
     def _changed(self, key: str, old: Pod | None, new: Pod | None) -> None:
         if old:
+            self._disowned.pop(key, None)
             self._by_node.changes[old.node][key] = None
             self._by_workload.changes[old.workload][key] = None
             for name in old.claims:
@@ -155,6 +159,8 @@ class PodStore(Store[Pod]):
         located = self._volumes.locate(pod) if pod.claims else pod
         self._by_node.changes[pod.node][pod.uid] = located
         self._by_workload.changes[pod.workload][pod.uid] = located
+        if pod.disowned:
+            self._disowned[pod.uid] = located
 
 
 class _Index(Generic[K]):

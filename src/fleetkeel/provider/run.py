@@ -26,6 +26,8 @@ class Run:
     """By name: the groups that have been created or updated, successfully or not."""
     planned_destroys: set[str] = field(default_factory=set)
     """Names. In an apply these are the deposed groups: Terraform plans no other destroy again."""
+    vacated: list[tuple[str, Group]] = field(default_factory=list)
+    """The groups that were destroyed before their replacements, each with what that is called."""
     edits: dict[str, frozenset[str]] = field(default_factory=dict)
     """By ARN. Of a replacement's two Plan calls, only the first has ignore_changes applied."""
     checked: dict[str, list[Problem]] = field(default_factory=dict)

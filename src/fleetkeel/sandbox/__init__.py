@@ -3,6 +3,7 @@
 from fleetkeel.sandbox.actors.autoscaler import Autoscaler
 from fleetkeel.sandbox.actors.hook_responder import HookResponder
 from fleetkeel.sandbox.actors.load_balancer_controller import LoadBalancerController
+from fleetkeel.sandbox.actors.pod_target_controller import PodTargetController
 from fleetkeel.sandbox.cluster.kubelets import Kubelets
 from fleetkeel.sandbox.cluster.manifests import NodeShape
 from fleetkeel.sandbox.facade import Sandbox
@@ -21,6 +22,7 @@ __all__ = [
     "Kubelets",
     "LoadBalancerController",
     "NodeShape",
+    "PodTargetController",
     "Sandbox",
     "SteppedClock",
     "TargetEvent",

@@ -68,6 +68,7 @@ class Fixtures:
         *,
         listener: bool = True,
         zones: Collection[str] | None = None,
+        target_type: str = "instance",
     ) -> str:
         """Its targets are `unused` without a `listener`, or outside `zones` if those are given."""
         with self._moto.backend("elbv2", account, region) as elbv2:
@@ -76,7 +77,7 @@ class Fixtures:
                     return str(existing.arn)
             vpc = elbv2.ec2_backend.default_vpc.id
             made = elbv2.create_target_group(
-                name, protocol="HTTP", port=80, vpc_id=vpc, target_type="instance"
+                name, protocol="HTTP", port=80, vpc_id=vpc, target_type=target_type
             )
             if listener:
                 by_zone = elbv2.ec2_backend.get_default_subnets()

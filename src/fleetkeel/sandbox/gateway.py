@@ -5,6 +5,7 @@ from collections.abc import Callable
 from email.utils import formatdate
 from typing import TypeVar
 
+from fleetkeel.sandbox.autoscaling import ec2_instances
 from fleetkeel.sandbox.autoscaling.service import AutoScaling
 from fleetkeel.sandbox.balancers import actions
 from fleetkeel.sandbox.cloudwatch.service import CloudWatch
@@ -132,6 +133,10 @@ class Gateway:
                 return messages.json_result(result)
             document = query.result_document(call.service, call.action, result, request_id)
             return messages.xml_reply(document)
+        if (call.service, call.action) == ("ec2", "DescribeInstances"):
+            region = self.autoscaling.region(call.account, call.region)
+            if described := ec2_instances.describe(region, call.params):
+                return messages.xml_reply(described)
         serve = self.eks.answer if call.service == "eks" else self._world.moto.serve
         reply = serve(request, call)
         call.error = messages.error_code(reply)

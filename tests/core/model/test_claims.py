@@ -19,8 +19,9 @@ FORMAT_1 = (
     '"red":{"renewed_at":1800000020.0,"going":[],"batch":[],'
     '"is_replaced":false,"is_gradual":true,"local":{}}},'
     '"debts":['
-    '["data","StatefulSet","db",3,3,1800000001.0,["red"],{}],'
-    '["shop","Deployment","web",8,7,1800000000.25,["blue","red"],{"uid-1":1800000029.0}]]}'
+    '["data","StatefulSet","db",3,3,1800000001.0,["red"],{},{}],'
+    '["shop","Deployment","web",8,7,1800000000.25,["blue","red"],{"uid-1":1800000029.0},'
+    '{"5d41402abc":7}]]}'
 )
 IN_THE_SAMPLE = Claims(
     moves={
@@ -38,6 +39,7 @@ IN_THE_SAMPLE = Claims(
             Baseline(replicas=8, ready=7, at=1800000000.25),
             groups=frozenset({"blue", "red"}),
             pods={"uid-1": 1800000029},
+            targets={"5d41402abc": 7},
         ),
         Workload("data", "StatefulSet", "db"): Debt(
             Baseline(replicas=3, ready=3, at=1800000001), groups=frozenset({"red"})

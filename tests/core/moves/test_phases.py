@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from fleetkeel.core.model import marks
+from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.model.claims import Claim, Claims
 from fleetkeel.core.model.cluster import ClusterView, Node, Pod, Pods, Workload
 from fleetkeel.core.model.group import Group, Instance
@@ -24,7 +25,7 @@ from fleetkeel.core.moves.acts import Evict, Reserve, Terminate
 from fleetkeel.core.moves.drain import Drain
 from fleetkeel.core.moves.group_changes import FENCED_PROCESSES
 from fleetkeel.core.moves.intent import Side
-from fleetkeel.core.moves.move import Memory, Move
+from fleetkeel.core.moves.move import Memory, Move, Moved
 from fleetkeel.core.moves.options import Amount, Options
 from fleetkeel.core.moves.snapshot import Snapshot
 
@@ -127,7 +128,8 @@ def test_baselines_reach_the_node_before_any_pod_is_evicted(labels):
     blue = replace(PINNED, entry=Entry("blue", step="empty", target=4, fenced=True))
     phase = next(each for each in phases.SHIFT if each.step == "empty")
     drain = next(task for task in phase.tasks if isinstance(task, Drain))
-    marking, evicting, *_ = drain(Move(blue, FULL, seen, memory=Memory(frozenset({"blue0"}))))
+    memory = Memory(frozenset({"blue0"}), moved={proof.workload: Moved(Baseline(1, 1, 0))})
+    marking, evicting, *_ = drain(Move(blue, FULL, seen, memory=memory))
     assert patch_in(marking).annotations == {
         "fleetkeel/draining": '[["default","Deployment","web","",8,8,0]]'
     }

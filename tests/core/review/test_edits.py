@@ -84,8 +84,9 @@ def test_cuts_by_hashicorp(changes, after, expected):
 @pytest.mark.parametrize(
     ("policy", "hooks", "after", "expected"),
     [
-        ({}, [], 49, (["no-drain"], ["scale-in"])),
-        ({}, [TERMINATION_HOOK], 49, ([], ["no-drain", "scale-in"])),
+        ({}, [], 49, ([], ["scale-in"])),
+        ({"drain_on": []}, [], 49, (["no-drain"], ["scale-in"])),
+        ({"drain_on": []}, [TERMINATION_HOOK], 49, ([], ["no-drain", "scale-in"])),
         (DRAINED, [], 20, ([], ["scale-in"])),
         (DRAINED, [], 0, (["scale-in"], [])),
         (DRAINED | {"drain_on": ["destroy"]}, [], 20, (["no-drain", "scale-in"], [])),

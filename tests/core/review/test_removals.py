@@ -81,7 +81,8 @@ def test_json_does_not_show_whether_an_attachment_waits(outlived_by, expected):
 @pytest.mark.parametrize(
     ("policy", "new", "dangers"),
     [
-        (LINEAGE, {}, ["no-drain"]),
+        (LINEAGE, {}, []),
+        (LINEAGE | {"drain_on": []}, {}, ["no-drain"]),
         (DRAINED, {"max_size": 10}, ["small-successor"]),
         (DRAINED, {"max_size": UNKNOWN}, ["size-unknown"]),
         (DRAINED, {"desired_capacity_type": "vcpu"}, ["size-unknown"]),

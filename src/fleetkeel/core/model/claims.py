@@ -54,6 +54,8 @@ class Debt:
     groups: frozenset[str]
     pods: Mapping[str, float] = field(default_factory=dict)
     """When each of its latest evictions was claimed, by the pod's UID."""
+    targets: Mapping[str, int] = field(default_factory=dict)
+    """Digest of a target group -> how many of its pods were healthy targets there."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def encode(claims: Claims) -> str:
         for name, claim in claims.moves.items()
     }
     debts = [
-        [*workload, *debt.baseline, sorted(debt.groups), debt.pods]
+        [*workload, *debt.baseline, sorted(debt.groups), debt.pods, debt.targets]
         for workload, debt in sorted(claims.debts.items())
     ]
     return json.dumps({"v": VERSION, "moves": moves, "debts": debts}, separators=(",", ":"))
@@ -118,10 +120,12 @@ def _claim(fields: dict[str, Any]) -> Claim:
 
 
 def _debt(row: list[Any]) -> tuple[Workload, Debt]:
-    namespace, kind, name, replicas, ready, at, groups, pods = row
+    namespace, kind, name, replicas, ready, at, groups, pods, targets = row
     baseline = Baseline(int(replicas), int(ready), float(at))
     claimed = {uid: float(time) for uid, time in pods.items()}
-    return Workload(str(namespace), str(kind), str(name)), Debt(baseline, _names(groups), claimed)
+    healthy = {key: int(count) for key, count in targets.items()}
+    debt = Debt(baseline, _names(groups), claimed, healthy)
+    return Workload(str(namespace), str(kind), str(name)), debt
 
 
 def _names(listed: object) -> frozenset[str]:

@@ -1,5 +1,6 @@
 """The little that we need to know of nodes, pods and disruption budgets."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,6 +11,9 @@ Json = dict[str, Any]
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 CORDON_TAINT = "node.kubernetes.io/unschedulable"
+HOSTNAME = "kubernetes.io/hostname"
+TEMPLATE_HASH = "pod-template-hash"
+"""The label by which a Deployment's ReplicaSet knows its pods."""
 
 Requests = tuple[tuple[str, int], ...]
 """Each resource with its amount in thousandths."""
@@ -120,6 +124,26 @@ class Workload(NamedTuple):
         return f"{self.kind} {self.namespace}/{self.name}"
 
 
+class Topology(NamedTuple):
+    """What a pod requires of where it runs, besides the node's own labels and taints."""
+
+    anti_affinity: tuple[tuple[str, tuple[Requirement, ...]], ...] = ()
+    """Each required term's topology key, with the selector of the pods that it keeps away from."""
+    spread: tuple[str, ...] = ()
+    """The topology key of each spread constraint that the scheduler must keep."""
+    is_pinned: bool = False
+    """It names the one node on which it can run."""
+
+
+class Disowned(NamedTuple):
+    """The mark on a pod that we took from its ReplicaSet, so that another would start first."""
+
+    deployment: str
+    template_hash: str
+    ready: int
+    """How many of the Deployment's pods were ready then, this one included."""
+
+
 @dataclass(frozen=True, slots=True)
 class Pod:
     name: str
@@ -136,19 +160,26 @@ class Pod:
     trouble: str = ""
     """Why it is not running, in the scheduler's or the kubelet's words."""
     stays: bool = False
-    """Tied to its node, as DaemonSet and static pods are: there is nothing to move."""
+    """Tied to its node, as DaemonSet, static and pinned pods are: there is nothing to move."""
     finishes: bool = False
-    """It runs to completion: its restart policy is not Always."""
+    """It runs to completion, by its restart policy or by its own word."""
     critical: bool = False
     has_local_data: bool = False
     safe_to_evict: bool = False
     asks_to_stay: str = ""
     """The annotation with which it asks not to be disrupted."""
+    stays_until: float = math.inf
+    """When that request runs out."""
     requests: Requests = ()
     tolerations: tuple[Toleration, ...] = ()
     affinities: tuple[Affinity, ...] = ()
     """A node must meet all: the pod's selector, its node affinity, and those of its volumes."""
+    topology: Topology = field(default_factory=Topology)
     claims: tuple[str, ...] = ()
+    has_exclusive_volume: bool = False
+    """One that only one node can mount at a time."""
+    ip: str = ""
+    disowned: Disowned | None = None
     unready_version: str = ""
     """Its resourceVersion, if it is not ready."""
 
@@ -163,6 +194,19 @@ class Pod:
     @property
     def is_serving(self) -> bool:
         return self.ready and not self.is_stopping
+
+    @property
+    def is_daemon(self) -> bool:
+        return self.workload.kind == "DaemonSet"
+
+    @property
+    def stays_for_ever(self) -> bool:
+        return bool(self.asks_to_stay) and self.stays_until == math.inf and not self.finishes
+
+    @property
+    def is_replica(self) -> bool:
+        """Whether its controller counts it."""
+        return self.due_to_go_at is None and self.disowned is None
 
     @property
     def tolerates_cordon(self) -> bool:
@@ -180,14 +224,29 @@ class Pods:
     by_workload: Mapping[Workload, Sequence[Pod]]
     with_unready_pods: Collection[Workload] = frozenset()
     """The workloads that have a pod which is neither ready nor stopping."""
+    disowned: Collection[Pod] = ()
 
     def movable_on(self, node: Node) -> list[Pod]:
         return [pod for pod in self.by_node.get(node.name, ()) if not pod.stays]
 
 
 @dataclass(frozen=True)
+class Controller:
+    """What a Deployment, a Job or a DaemonSet says of its pods. The defaults are for any other."""
+
+    replicas: int | None = None
+    """How many it wants, which is 0 once it is gone."""
+    surges: bool = False
+    """Its own rollouts start a new pod while the old one runs."""
+    ignores_disruptions: bool = False
+    """An eviction does not count as a failure."""
+    affinities: tuple[Affinity, ...] | None = None
+    """What a node must meet to get one of a DaemonSet's pods."""
+
+
+@dataclass(frozen=True)
 class Denial:
-    """Why the API server would not evict a pod."""
+    """Why the API server would not evict or change a pod."""
 
     reason: str
     by_budget: bool
@@ -202,10 +261,14 @@ class Budget:
     allowed: int
     healthy: int
     expected: int
+    desired: int = 0
+    """How many healthy pods it must keep."""
+    failure: str = ""
+    """Why Kubernetes cannot work its status out."""
 
     @property
     def never_allows(self) -> bool:
-        """Not even with every pod healthy, so waiting cannot help."""
+        """Not even with every pod healthy, so only its owner can help."""
         return self.allowed == 0 and self.healthy >= self.expected > 0
 
     def covers(self, pod: Pod) -> bool:

@@ -147,6 +147,10 @@ class Group:
         return self.tags.get("eks:nodegroup-name")
 
     @property
+    def hosts_ecs(self) -> bool:
+        return marks.ECS_MANAGED in self.tags
+
+    @property
     def zones(self) -> list[str]:
         return sorted(self.arguments.get("availability_zones") or ())
 

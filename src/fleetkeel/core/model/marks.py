@@ -40,8 +40,12 @@ SHIELDED = "fleetkeel/shielded"
 DRAINING = "fleetkeel/draining"
 """An annotation on a node of the batch: how its pods' workloads stood before the first eviction."""
 
+DISOWNED = "fleetkeel/disowned"
+"""An annotation on a pod that we took from its ReplicaSet: a `Disowned`, as a JSON list."""
+
 OURS = "fleetkeel"
 """The value that we give the label EXCLUDED."""
 
+ECS_MANAGED = "AmazonECSManaged"
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"

@@ -50,11 +50,15 @@ POLICY = table(
     Field("lineage", Kind.STRING, None,
           "Groups with the same value succeed one another.", limits=(1, 256)),
     Field("drain", Kind.STRING, None,
-          "Where the nodes are registered: `eks:CLUSTER` or a kubeconfig context.",
+          "Where the nodes are registered: `eks:CLUSTER` or a kubeconfig context. If omitted, the "
+          "EKS cluster that the group's tag names, unless it has a termination hook.",
           pattern=("(?!eks:$).+", "eks: followed by a cluster's name, or a kubeconfig context")),
     Field("drain_on", Kind.STRING_SET, None,
-          "Which of `destroy`, `refresh` and `scale_in` drain their nodes when `drain` is set; all "
-          "three if omitted.", choices=("destroy", "refresh", "scale_in")),
+          "Which of `destroy`, `refresh` and `scale_in` drain their nodes; all three if "
+          "omitted, and none if empty.", choices=("destroy", "refresh", "scale_in")),
+    Field("force_after", Kind.STRING, None,
+          "Overrule a pod's budget, its work or its request to stay, once that has blocked a drain "
+          "for so long; never if omitted.", is_duration=True),
     Field("surge", Kind.STRING, None,
           "The most extra capacity during a roll, as a number or a percentage; 10% if omitted.",
           pattern=("[1-9][0-9]{0,8}|([1-9][0-9]?|100)%", "a positive number, or 1% to 100%")),
@@ -77,7 +81,10 @@ class Policy:
     lineage: str | None
     drain: str | None
     drain_on: frozenset[str] | None
+    force_after: str | None
     surge: str | None
+    is_drain_implied: bool = False
+    """By the group's tags. Such a drain is worked out anew each time, and never stored."""
     unknown: frozenset[str] = frozenset()
     """Settings that are not known until apply. Their defaults stand in for them."""
 
@@ -97,11 +104,16 @@ class Policy:
     def timeout_seconds(self) -> float:
         return durations.seconds(self.timeout or DEFAULT_TIMEOUT)
 
+    @property
+    def force_after_seconds(self) -> float | None:
+        return durations.seconds(self.force_after) if self.force_after else None
+
     def drains(self, occasion: Literal["destroy", "refresh", "scale_in"]) -> bool:
         return bool(self.drain) and (self.drain_on is None or occasion in self.drain_on)
 
     def settings(self) -> dict[str, Value]:
         values = {name: getattr(self, name) for name in POLICY}
+        values |= {"drain": None} if self.is_drain_implied else {}
         return {
             name: sorted(value) if isinstance(value, frozenset) else value
             for name, value in values.items()

@@ -10,6 +10,7 @@ from fleetkeel.core.model.group import Group, Refresh
 from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, SIZES
 from fleetkeel.core.schema.shapes import same
 
+IMAGE = "image"
 _HELD_BY_SHIFT = frozenset((*SIZES, *ATTACHMENTS, "suspended_processes"))
 
 
@@ -19,7 +20,10 @@ class Observation:
     refresh: Refresh | None = None
     """The refresh that the record names."""
     template_versions: Mapping[str, str] = field(default_factory=dict)
-    """What each alias stands for now, keyed like "lt-0abc $Latest"."""
+    """What each alias stands for now, keyed like "lt-0abc $Latest".
+
+    For a group that is rolled, also each image behind a parameter, keyed like "lt-0abc 3 image".
+    """
 
     @property
     def expected(self) -> Group:

@@ -32,6 +32,10 @@ def _in_use(group: Group) -> set[tuple[str, str]]:
     return {(template, version or "$Default") for template, _, version in found if template}
 
 
+def identifiers(group: Group) -> set[str]:
+    return {template for template, _ in _in_use(group)}
+
+
 def versions(arguments: Values) -> set[Value]:
     return {version for _, _, version in _references(_launch(arguments))}
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fleetkeel.core.model.claims import Claims
-from fleetkeel.core.model.cluster import Node, NodePatch
+from fleetkeel.core.model.cluster import Disowned, Node, NodePatch, Pod
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.journal import DiscoveryTags, Entry
 from fleetkeel.core.problems import Problem, Refusal
@@ -94,6 +94,14 @@ class PatchNodes:
 
 
 @dataclass(frozen=True)
+class Readopt:
+    """Gives a disowned pod back to its ReplicaSet, which then gives up its least ready pod."""
+
+    pod: Pod
+    mark: Disowned
+
+
+@dataclass(frozen=True)
 class WriteClaims:
     """If another runner has written since they were read, the actions after this are dropped."""
 
@@ -134,6 +142,8 @@ class Wait:
     """Its hooks and failed launches cost calls, so they are read only to explain a pause."""
     patience_seconds: float = math.inf
     """For a wait that is not worth the user's whole patience."""
+    may_take_seconds: float = 0
+    """For a wait that ends by itself, and may rightly outlast that patience."""
 
 
 Action = (
@@ -141,6 +151,7 @@ Action = (
     | Permit
     | OnGroup
     | PatchNodes
+    | Readopt
     | WriteClaims
     | Announce
     | StartTimer

@@ -37,10 +37,30 @@ class Cordon(Opening):
 
 
 @dataclass(frozen=True)
-class Evict(Act):
+class Displace(Act):
+    """What makes a controller start a pod elsewhere."""
+
     pod: Pod
     is_forced: bool = False
     """It has been blocked for as long as the user allows, and is deleted if its budget refuses."""
+
+
+@dataclass(frozen=True)
+class Evict(Displace):
+    pass
+
+
+@dataclass(frozen=True)
+class Disown(Displace):
+    """Take a pod from its ReplicaSet, and leave it running."""
+
+
+@dataclass(frozen=True)
+class Dismiss(Act):
+    """Evict a disowned pod."""
+
+    pod: Pod
+    is_forced: bool = False
 
 
 @dataclass(frozen=True)

@@ -46,4 +46,5 @@ def as_one(objections: Sequence[Objection]) -> Wait:
         reasons=list(dict.fromkeys(reason for each in objections for reason in each.reasons)),
         progress=tuple(each.progress for each in objections if each.progress is not None) or None,
         patience_seconds=min(each.patience_seconds for each in (first, *objections)),
+        may_take_seconds=min((e.may_take_seconds for e in objections if e.reasons), default=0),
     )

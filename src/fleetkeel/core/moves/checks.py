@@ -11,7 +11,7 @@ from fleetkeel.core.moves.options import DEFAULT_SURGE, Options
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import blockers
 from fleetkeel.core.schema.validation import MAX_ENTRIES
-from fleetkeel.core.wording import command
+from fleetkeel.core.wording import command, listed
 
 
 def against_shifting(blue: Group, green: Group, move: Entry) -> Iterator[Problem]:
@@ -24,6 +24,7 @@ def against_shifting(blue: Group, green: Group, move: Entry) -> Iterator[Problem
     yield from _protection(blue, {each.id for each in blue.instances})
     ours = set(entry.suspended if entry else ())
     yield from blockers.suspended(green, {"Launch", "AddToLoadBalancer"} - ours)
+    yield from _discovery(blue, green)
     kinds = list({**blue.attachments, **green.attachments}.values())
     if any(kinds.count(kind) > MAX_ENTRIES for kind in set(kinds)):
         detail = f'With those of "{blue.name}", "{green.name}" would have over {MAX_ENTRIES}.'
@@ -33,8 +34,36 @@ def against_shifting(blue: Group, green: Group, move: Entry) -> Iterator[Problem
         yield warning("Target health is unknown", detail)
 
 
+def _discovery(blue: Group, green: Group) -> Iterator[Problem]:
+    """A shift gives green the discovery tags that it lacks, but overwrites none."""
+    theirs, prefix = discovery_tags(green), marks.AUTOSCALER_PREFIX
+    for key, (value, _) in discovery_tags(blue).items():
+        if key in theirs and theirs[key].value.lower() == "false" != value.lower():
+            detail = (
+                f'"{green.name}" has the tag {prefix}{key}={theirs[key].value}, where '
+                f'"{blue.name}" has {value}. An autoscaler that matches the value would find '
+                "neither group afterwards. Remove the tag, and the shift gives it blue's."
+            )
+            yield Problem("Green is hidden from the autoscaler", detail)
+    if hints := [
+        k for k in blue.tags if k.startswith(f"{prefix}node-template/") and k not in green.tags
+    ]:
+        detail = (
+            f'These tags describe the nodes of "{blue.name}", so "{green.name}" does not get them: '
+            f"{listed(hints)}. Give it its own, or the autoscaler may not grow it from zero."
+        )
+        yield warning("Green lacks the autoscaler's hints", detail)
+
+
 def against_moving(group: Group, refresh: Refresh | None) -> Iterator[Problem]:
     yield from blockers.against_changing(group, refresh)
+    if group.hosts_ecs:
+        detail = (
+            f'"{group.name}" has the tag {marks.ECS_MANAGED}, so its instances run ECS tasks, '
+            "which Fleetkeel cannot drain. Replace them with an instance refresh, and turn on the "
+            "capacity provider's managed draining."
+        )
+        yield Problem("Group belongs to ECS", detail)
     if name := group.node_group:
         detail = (
             f'"{group.name}" belongs to the EKS managed node group "{name}". EKS sets its sizes '

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from fleetkeel.core.model.claims import EVICTION_SECONDS, MOST_DEBTS, Claim, Claims, Debt
 from fleetkeel.core.model.cluster import Pod, Workload
+from fleetkeel.core.model.journal import digest
 from fleetkeel.core.moves import traffic
 from fleetkeel.core.moves.actions import Actions, Permit, WriteClaims
-from fleetkeel.core.moves.acts import Evict, Reserve, Terminate
+from fleetkeel.core.moves.acts import Disown, Displace, Reserve, Terminate
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.snapshot import STALE_SECONDS
 
@@ -43,11 +44,13 @@ def for_permit(move: Move, permit: Permit) -> Claims:
             claim = replace(move.ledger.claim or Claim(0), batch=frozenset(e.id for e in batch))
             claim = _going(move, claim, (each.id for each in going))
             return _with(move, without_paid_debts(move), claim)
-        case Evict():
-            pods = [act.pod for act in permit.acts if isinstance(act, Evict)]
-            return _owing(move, with_room_for_debts(move), pods)
+        case Displace():
+            taken = [act for act in permit.acts if isinstance(act, Displace)]
+            counted = {act.pod.uid for act in taken if is_ours_to_limit(move, act)}
+            return _owing(move, with_room_for_debts(move), [act.pod for act in taken], counted)
         case Terminate(_, instance_ids):
-            return _owing(move, claims, ending_with(move, instance_ids))
+            pods = ending_with(move, instance_ids)
+            return _owing(move, claims, pods, {pod.uid for pod in pods})
     return claims
 
 
@@ -69,16 +72,25 @@ def _with(move: Move, claims: Claims, claim: Claim) -> Claims:
     return replace(claims, moves={**move.ledger.others, move.blue.name: renewed})
 
 
-def _owing(move: Move, claims: Claims, pods: Iterable[Pod]) -> Claims:
+def _owing(move: Move, claims: Claims, pods: Iterable[Pod], counted: Collection[str]) -> Claims:
+    """`counted` are the UIDs of those that the API server does not count under some budget."""
     now, debts = move.snapshot.cluster_time, dict(claims.debts)
     for pod in pods:
         if not (state := move.owed.get(pod.workload)):
             continue
         debt = debts.get(pod.workload, Debt(state.baseline, frozenset()))
-        # The API server itself counts the pods that it evicts under a budget.
-        claimed = {pod.uid: now} if pod.ready and is_ours_to_limit(move, pod) else {}
-        groups = debt.groups | {move.blue.name}
-        debts[pod.workload] = Debt(state.baseline, groups, {**debt.pods, **claimed})
+        claimed = {pod.uid: now} if pod.ready and pod.uid in counted else {}
+        targets = {
+            key: max(each.healthy, debt.targets.get(key, 0))
+            for each in state.targets
+            for key in [digest(each.arn)]
+        }
+        debts[pod.workload] = Debt(
+            state.baseline,
+            debt.groups | {move.blue.name},
+            {**debt.pods, **claimed},
+            {**debt.targets, **targets},
+        )
     if debts == claims.debts:
         return claims
     return replace(claims, debts={w: _without_old_pods(debt, now) for w, debt in debts.items()})
@@ -108,9 +120,16 @@ def unreplaced(move: Move, workload: Workload) -> int:
     )
 
 
-def is_ours_to_limit(move: Move, pod: Pod) -> bool:
-    """A budget knows nothing of the load balancer that must first learn of a moved pod."""
-    return not move.snapshot.budgets.of(pod) or traffic.decides_health(move, pod.workload)
+def is_ours_to_limit(move: Move, act: Displace) -> bool:
+    """A budget counts only evictions, and knows nothing of load balancers.
+
+    One that is spent may have an operator behind it, which restarts the pods that it is asked for.
+    """
+    pod, budgets = act.pod, move.snapshot.budgets.of(act.pod)
+    if not budgets or isinstance(act, Disown):
+        return True
+    is_target = move.snapshot.targets_of(pod.workload) or traffic.decides_health(move, pod.workload)
+    return bool(is_target) or not (act.is_forced or all(each.allowed for each in budgets))
 
 
 def with_room_for_debts(move: Move) -> Claims:
@@ -128,7 +147,8 @@ def without_paid_debts(move: Move) -> Claims:
 def _is_long_paid(move: Move, workload: Workload) -> bool:
     """For so long that no runner can still be acting on a snapshot in which its pods are down."""
     long_ago = move.snapshot.cluster_time - STALE_SECONDS
-    if move.recovery(workload).down:
+    is_unread = move.snapshot.pod_targets is None and move.snapshot.claims.debts[workload].targets
+    if is_unread or move.recovery(workload).down:
         return False
     return all(pod.ready_since < long_ago for pod in move.pods_of(workload) if pod.ready)
 
@@ -149,7 +169,7 @@ def withdrawn(claims: Claims, name: str) -> Claims:
 
 
 def released(claims: Claims, uids: Collection[str]) -> Claims:
-    """For pods that the API server would not evict after all."""
+    """For pods that the API server would not evict after all, or that were readopted."""
     debts = {
         workload: replace(debt, pods={u: at for u, at in debt.pods.items() if u not in uids})
         for workload, debt in claims.debts.items()

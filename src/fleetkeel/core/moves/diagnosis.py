@@ -1,6 +1,6 @@
 """What the gate says of a move that is not running: beforehand, or for `status`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,24 +8,26 @@ from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import Node
 from fleetkeel.core.model.group import Instance
 from fleetkeel.core.model.journal import Entry
-from fleetkeel.core.moves import asking, checks, drain, growth, selection
+from fleetkeel.core.moves import asking, cautions, drain, growth, selection
 from fleetkeel.core.moves.actions import Act, Paused
 from fleetkeel.core.moves.acts import Finish, PassCanary, Reserve
-from fleetkeel.core.moves.gate import admission, placement
+from fleetkeel.core.moves.gate import admission, placement, terminations
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules import eviction, readiness
 from fleetkeel.core.rules.readiness import Readiness
 
-Chooser = Callable[[Move], list[Instance]]
-
 
 def before_draining(move: Move, going: Sequence[Instance]) -> Iterator[Problem]:
     move = _once_started(move)
-    pods = move.pods_on(going)
-    yield from eviction.obstacles(pods, move.snapshot.budgets, move.options.consent)
-    yield from eviction.cautions(pods, move.snapshot.pods, move.options.consent)
+    snapshot = move.snapshot
+    evicted = [p for p in move.pods_on(going) if not (p.is_stopping or snapshot.is_at_work(p))]
+    yield from eviction.obstacles(evicted, snapshot.budgets, move.options.consent)
+    yield from cautions.beforehand(move, going)
+    pinned = admission.foresee(
+        move, Reserve(going, going), [terminations.pinned_pods_have_no_budget]
+    )
+    yield from (Problem(each.summary, "\n".join(each.reasons)) for each in pinned)
     # A destination will make room as it goes, so beforehand only the fit can be judged.
     rules = [placement.pods_fit_somewhere]
     if not move.destination:
@@ -55,18 +57,6 @@ def _once_started(move: Move) -> Move:
         claims=replace(move.snapshot.claims, moves=reducing),
     )
     return replace(move, snapshot=snapshot)
-
-
-def in_place(
-    cluster: str, move: Move, snapshot: Snapshot, choose: Chooser = selection.old_instances
-) -> list[Problem]:
-    """For a roll or a scale-in, from one snapshot of the cluster that several groups may share."""
-    group = move.blue.group
-    move = replace(move, snapshot=replace(snapshot, outdated=move.snapshot.outdated))
-    if group.ready_capacity and not group.has_any_of(snapshot.nodes or ()):
-        remedy = "If its nodes never joined, use --no-kubernetes, or narrow the policy's drain_on."
-        return [checks.wrong_cluster(cluster, group, remedy)]
-    return list(before_draining(move, choose(move)))
 
 
 def without_our_doing(

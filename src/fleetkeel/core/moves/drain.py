@@ -10,12 +10,32 @@ from functools import partial
 from fleetkeel.core.model import baseline, marks
 from fleetkeel.core.model.cluster import Node, NodePatch, Pod
 from fleetkeel.core.model.group import Instance, capacity
-from fleetkeel.core.moves import asking, group_changes, growth, node_changes, selection
+from fleetkeel.core.moves import (
+    asking,
+    cautions,
+    group_changes,
+    growth,
+    holds,
+    node_changes,
+    overlap,
+    selection,
+)
 from fleetkeel.core.moves.actions import Act, Actions, Announce, Paused, Permit, StartTimer, Wait
-from fleetkeel.core.moves.acts import Cordon, Evict, Exclude, Reserve, Terminate
+from fleetkeel.core.moves.acts import (
+    Cordon,
+    Dismiss,
+    Disown,
+    Displace,
+    Evict,
+    Exclude,
+    Reserve,
+    Terminate,
+)
 from fleetkeel.core.moves.gate.admission import admit
 from fleetkeel.core.moves.gate.terminations import CORDONED
+from fleetkeel.core.moves.holds import Turn
 from fleetkeel.core.moves.move import Move
+from fleetkeel.core.moves.snapshot import STALE_SECONDS
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import blockers
 from fleetkeel.core.wording import counted, listed
@@ -39,12 +59,17 @@ class Drain:
             return reopened
         if not (move.batch and move.has_reserved_batch and set(move.batch) <= set(going)):
             return _reserve(move, going, selection.next_batch(move, going))
-        return _cordon(move, going) or self._empty_and_terminate(move, going)
+        return (
+            _cordon(move, going)
+            or _let_others_go_first(move, going)
+            or self._empty_and_terminate(move, going)
+        )
 
     def _empty_and_terminate(self, move: Move, going: Sequence[Instance]) -> Actions:
         if not (due := _due_to_end(move)):
             waiting = listed([each.id for each in move.batch])
             return [Wait(reasons=[f"AWS has yet to terminate {waiting}."])]
+        _stop_at_own_pod(move)
         verdict = admit(move, batch_acts(move, going, due, decrement=self.decrement))
         ending = [permit for permit in verdict.permits if isinstance(permit.acts[0], Terminate)]
         if not ending:
@@ -56,7 +81,7 @@ class Drain:
         # The minimum falls only as far as the size will, so AWS refuses a repeated decrement.
         low = max(0, move.source.group.desired - capacity(due))
         return [
-            *_warn_of_returned_pods(move),
+            *_warnings(move),
             *(group_changes.resize(move.source, low=low) if self.decrement else ()),
             *ending,
             Announce(move.nodes(due), "Terminating", "Drained; Fleetkeel is terminating it."),
@@ -85,6 +110,36 @@ def _reserve(move: Move, going: Sequence[Instance], batch: Sequence[Instance]) -
     return asking.heeding(move, verdict.objections)
 
 
+def _let_others_go_first(move: Move, going: Sequence[Instance]) -> Actions:
+    """The batch has a node that must wait. It stays cordoned, and gets another turn."""
+    turn = max(holds.turn(move, each) for each in move.batch)
+    if turn is Turn.NOW or not (batch := selection.batch_before(move, going, turn)):
+        return []
+    return [*admit(move, [Reserve(going, batch)]).permits]
+
+
+class OnOwnNode(Paused):
+    """Nothing is left to do but to end the node on which this process runs."""
+
+    pod: Pod | None = None
+
+
+def _stop_at_own_pod(move: Move) -> None:
+    """Its node must be marked as begun, so that it stays cordoned while the move stands still."""
+    if [pod.name for pod in move.batch_pods] != [move.snapshot.own_pod]:
+        return
+    is_begun = all(marks.DRAINING in node.annotations for node in move.nodes(move.batch))
+    if is_begun and not any(state.down > len(state.awaiting_nodes) for state in move.owed.values()):
+        (pod,) = move.batch_pods
+        detail = (
+            f"This process runs in {pod}, the last pod on {pod.node}. That node is cordoned, so a "
+            "pod that replaces this one runs elsewhere, and can finish the move."
+        )
+        stop = OnOwnNode(Problem("The move has reached its own node", detail))
+        stop.pod = pod
+        raise stop
+
+
 def _cordon(move: Move, going: Sequence[Instance]) -> Actions:
     """All of them, so that no pod is moved twice."""
     cordons = node_changes.patch(move.nodes(going), node_changes.cordon)
@@ -109,22 +164,43 @@ def batch_acts(
     registered = [node for node in move.nodes(move.batch) if marks.EXCLUDED not in node.labels]
     return [
         *(Exclude(node, _note_baselines(move, node)) for node in registered),
-        *_evictions(move, going),
+        *_dismissals(move),
+        *_displacements(move, going),
         Terminate(move.source.name, [each.id for each in due], decrement),
     ]
 
 
-def _evictions(move: Move, going: Sequence[Instance]) -> list[Evict]:
-    """First from the workload that will miss a pod least, in case none can run elsewhere."""
+def _dismissals(move: Move) -> list[Dismiss]:
+    pods = (pod for pod in overlap.disowned_here(move) if pod.uid not in move.memory.settled)
+    return [Dismiss(pod, move.is_overdue(pod)) for pod in pods]
 
-    def rank(pod: Pod) -> tuple[bool, int, bool]:
+
+def _displacements(move: Move, going: Sequence[Instance]) -> list[Act]:
+    """First what costs nothing, then from the workload that will miss a pod least.
+
+    That is in case none can run elsewhere.
+    """
+    memory = move.memory
+
+    def rank(pod: Pod) -> tuple[bool, bool, int, bool]:
         is_spent = any(not each.allowed for each in move.snapshot.budgets.of(pod))
-        is_blocked = is_spent or pod.uid in move.memory.denials
-        return is_blocked, -len(move.pods_of(pod.workload)), pod.ready
+        is_blocked = is_spent or pod.uid in memory.denials
+        return is_blocked, not pod.tolerates_cordon, -len(move.pods_of(pod.workload)), pod.ready
 
+    long_ago = move.snapshot.now - STALE_SECONDS
+    asked = memory.evicted | {uid for uid, (_, at) in memory.disowned.items() if at > long_ago}
     pods = (*move.batch_pods, *_stranded(move, going))
-    waiting = [pod for pod in pods if not pod.is_stopping and pod.uid not in move.memory.evicted]
-    return [Evict(pod, _is_overdue(move, pod)) for pod in sorted(waiting, key=rank)]
+    waiting = [pod for pod in pods if pod.is_replica and pod.uid not in asked]
+    acts = [_displacement(move, pod) for pod in sorted(waiting, key=rank)]
+    return sorted(acts, key=lambda act: isinstance(act, Evict))
+
+
+def _displacement(move: Move, pod: Pod) -> Act:
+    is_forced = move.is_overdue(pod)
+    denial = move.memory.denials.get(pod.uid)
+    is_hopeless = is_forced and denial is not None and not denial.by_budget
+    kind = Disown if overlap.goes_second(move, pod) and not is_hopeless else Evict
+    return kind(pod, is_forced)
 
 
 def _stranded(move: Move, going: Sequence[Instance]) -> list[Pod]:
@@ -138,11 +214,6 @@ def _stranded(move: Move, going: Sequence[Instance]) -> list[Pod]:
     return [pod for pod in unready if pod.node in names and not pod.tolerates_cordon]
 
 
-def _is_overdue(move: Move, pod: Pod) -> bool:
-    limit, since = move.options.consent.force_after_seconds, move.memory.timers.get(pod.uid)
-    return limit is not None and since is not None and move.snapshot.now - since >= limit
-
-
 def _emptying(move: Move, permits: Sequence[Permit]) -> Actions:
     """The permits, behind the marks that a run which resumes after a crash will need."""
     excluded = {a.node.name for each in permits for a in each.acts if isinstance(a, Exclude)}
@@ -150,7 +221,7 @@ def _emptying(move: Move, permits: Sequence[Permit]) -> Actions:
     others = [node for node in nodes if node.name not in excluded]
     fresh = [node for node in nodes if marks.DRAINING not in node.annotations]
     return [
-        *_warn_of_returned_pods(move),
+        *_warnings(move),
         *node_changes.patch(others, partial(_note_baselines, move)),
         *permits,
         *([Announce(fresh, "Draining", "Fleetkeel is evicting its pods.")] if fresh else []),
@@ -166,12 +237,13 @@ def _note_baselines(move: Move, node: Node) -> NodePatch:
     return NodePatch(node, {marks.DRAINING: baseline.encode(wanted)})
 
 
-def _warn_of_returned_pods(move: Move) -> Actions:
+def _warnings(move: Move) -> Actions:
     details = (
         f"{pod} tolerates the cordon and came back to {pod.node}, so it ends with that node."
         for pod in move.returned_pods
     )
-    return move.warn(*(warning("Pod ignores the cordon", detail) for detail in details))
+    returned = (warning("Pod ignores the cordon", detail) for detail in details)
+    return move.warn(*returned, *cautions.outages(move))
 
 
 def stop_at_canary(move: Move) -> Actions:
@@ -206,7 +278,9 @@ def _try_the_canary(move: Move) -> Actions:
         return []
     # The termination is asked about only for the reasons that the gate gives against it.
     verdict = admit(move, batch_acts(move, move.old, move.batch))
-    evictions = [permit for permit in verdict.permits if isinstance(permit.acts[0], Evict)]
+    evictions = [
+        permit for permit in verdict.permits if isinstance(permit.acts[0], Displace | Dismiss)
+    ]
     return [*_emptying(move, evictions), *asking.heeding(move, verdict.objections)]
 
 

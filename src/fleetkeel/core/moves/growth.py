@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fleetkeel.core.model.group import FailedLaunch, Instance, capacity
 from fleetkeel.core.model.journal import owners_bound
-from fleetkeel.core.moves import checks, group_changes, node_changes
+from fleetkeel.core.moves import checks, group_changes, node_changes, traffic
 from fleetkeel.core.moves.actions import UNREADY_SECONDS, Actions, Paused
 from fleetkeel.core.moves.acts import Grow, Objection
 from fleetkeel.core.moves.intent import Side
@@ -143,7 +143,11 @@ def still_leaving(move: Move, unless: frozenset[str] = frozenset()) -> Objection
     if not (states := Counter(each.state for each in group.leaving if each.id not in unless)):
         return None
     reasons = (f'Instances leaving "{group.name}": {tallied(states)}.',)
-    return Objection("Instances have not terminated", reasons, progress=reasons, suspect=group)
+    leaving = [each.id for each in group.leaving if each.id not in unless]
+    attached = move.snapshot.health.values()
+    seconds = max((traffic.draining_seconds(each, leaving) for each in attached), default=0)
+    summary = "Instances have not terminated"
+    return Objection(summary, reasons, progress=reasons, suspect=group, may_take_seconds=seconds)
 
 
 def give_way_to_autoscaler(move: Move) -> Actions:

@@ -15,6 +15,7 @@ from fleetkeel.core.moves import (
     room,
     selection,
     tasks,
+    topology,
 )
 from fleetkeel.core.moves.actions import Actions, AlsoReplace, StartTimer, Wait
 from fleetkeel.core.moves.move import Move
@@ -135,13 +136,15 @@ def await_checkpoint(move: Move) -> Actions:
 
 
 def even_out_zones(move: Move) -> Actions:
-    """Once: replaces the instances that AWS would pick when rebalancing resumes."""
+    """Once: replaces the instances that AWS would pick when rebalancing resumes.
+
+    It is also how a pod that is tied to an emptied zone gets a node there.
+    """
     group = move.blue.group
-    if (
-        move.memory.also_replace is not None
-        or move.old
-        or "AZRebalance" not in move.journal.suspended
-    ):
+    if move.memory.also_replace is not None or move.old:
+        return []
+    pending = (pod for state in move.owed.values() for pod in state.pending)
+    if not ("AZRebalance" in move.journal.suspended or any(map(topology.keys_kept_apart, pending))):
         return []
     counts = Counter(dict.fromkeys(group.zones, 0))
     counts.update(each.zone for each in group.staying)

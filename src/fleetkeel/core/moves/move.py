@@ -9,7 +9,7 @@ from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.model.cluster import Denial, Node, Pod, Workload
 from fleetkeel.core.model.group import Instance
 from fleetkeel.core.model.journal import Entry, digest
-from fleetkeel.core.moves import intent, ledger
+from fleetkeel.core.moves import daemons, intent, ledger, topology
 from fleetkeel.core.moves.actions import Actions
 from fleetkeel.core.moves.intent import Intent, Side
 from fleetkeel.core.moves.ledger import Ledger
@@ -19,7 +19,7 @@ from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules import readiness, recovery
 from fleetkeel.core.rules.eviction import must_go
 from fleetkeel.core.rules.readiness import Readiness
-from fleetkeel.core.rules.recovery import Recovery
+from fleetkeel.core.rules.recovery import Recovery, Targets
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,12 @@ class Memory:
     also_replace: frozenset[str] | None = None
     timers: dict[str, float] = field(default_factory=dict)
     evicted: set[str] = field(default_factory=set)
+    disowned: dict[str, tuple[Pod, float]] = field(default_factory=dict)
+    """By UID, each pod as it was before, and when we asked."""
+    settled: set[str] = field(default_factory=set)
+    """The UIDs of the disowned pods that we have dismissed or readopted."""
+    down_since: dict[Workload, float] = field(default_factory=dict)
+    """When we evicted a workload's only ready pod, by the API server's clock."""
     denials: dict[str, Denial] = field(default_factory=dict)
     """The last answer to each pod's eviction, by UID."""
     first_pods: dict[Workload, frozenset[str]] = field(default_factory=dict)
@@ -113,9 +119,16 @@ class Move:
         instances = self.old if self.intent.is_cut else self.new
         warm = tuple(each for each in instances if each.id not in seen.warming)
         local = list(filter(self.has_local_health, seen.health))
-        return readiness.assess(
+        state = readiness.assess(
             replace(group, instances=warm), seen.health, seen.nodes, local=local
         )
+        unready = {each.node.instance_id for each in self.lacking_daemons}
+        serving = [each for each in state.serving if each.id not in unready]
+        return replace(state, serving=serving, daemons=daemons.explain(self.lacking_daemons))
+
+    @cached_property
+    def lacking_daemons(self) -> list[daemons.Lack]:
+        return list(daemons.lacking(self.snapshot, self.nodes(self.old), self.nodes(self.new)))
 
     def has_local_health(self, target_group: str) -> bool:
         return digest(target_group) in self.journal.local
@@ -136,20 +149,34 @@ class Move:
         found = (pod for node in self.nodes(instances) for pod in pods.movable_on(node))
         return [pod for pod in found if must_go(pod, now)]
 
+    def pinned_on(self, instances: Iterable[Instance]) -> list[Pod]:
+        """Those that end with their node because they name it, though they are no DaemonSet's."""
+        by_node = self.snapshot.pods.by_node
+        found = (pod for node in self.nodes(instances) for pod in by_node.get(node.name, ()))
+        return [pod for pod in found if pod.stays and pod.topology.is_pinned and not pod.is_daemon]
+
     def pods_of(self, workload: Workload) -> Sequence[Pod]:
         return self.snapshot.pods.by_workload.get(workload, ())
 
+    def has_returned(self, pod: Pod) -> bool:
+        """Whether it tolerates the cordon, and replaced a pod that we took from the batch."""
+        is_new = pod.uid not in self.memory.first_pods.get(pod.workload, (pod.uid,))
+        return is_new and pod.tolerates_cordon and not pod.is_stopping
+
+    def is_overdue(self, pod: Pod) -> bool:
+        """Whether it has been blocked for as long as the user allows."""
+        limit, since = self.options.consent.force_after_seconds, self.memory.timers.get(pod.uid)
+        return limit is not None and since is not None and self.snapshot.now - since >= limit
+
     @cached_property
     def returned_pods(self) -> list[Pod]:
-        """They tolerate the cordon and replaced one that we evicted. They end with their node."""
-        first_pods = self.memory.first_pods
+        """Those that end with their node. One that must not be lost does so only if forced."""
+        disowned = {pod.workload for pod, _ in self.memory.disowned.values()}
         return [
             pod
-            for pod in self.pods_on(self.batch)
-            if pod.uid not in first_pods.get(pod.workload, (pod.uid,))
-            and pod.tolerates_cordon
-            and not pod.is_stopping
-            and not self.snapshot.budgets.of(pod)
+            for pod in filter(self.has_returned, self.pods_on(self.batch))
+            if self.is_overdue(pod)
+            or not (self.snapshot.budgets.of(pod) or pod.workload in disowned)
         ]
 
     @cached_property
@@ -161,7 +188,8 @@ class Move:
     @cached_property
     def batch_workloads(self) -> set[Workload]:
         """Those that the batch runs, or ran when its drain began."""
-        running = {pod.workload for pod in self.pods_on(self.batch) if recovery.is_recreated(pod)}
+        pods = filter(recovery.is_recreated, self.pods_on(self.batch))
+        running = {pod.workload for pod in pods if not self.snapshot.is_at_work(pod)}
         return {*running, *baseline.recorded_on(self.nodes(self.batch))}
 
     @cached_property
@@ -181,16 +209,38 @@ class Move:
     def _assess(self, workload: Workload) -> Recovery:
         pods, claimed, ending = self.pods_of(workload), self.ledger.claimed_pods, self._ending
         before = self.ledger.baselines.get(workload)
-        live = [
-            pod
-            for pod in pods
-            if not pod.is_stopping and pod.uid not in claimed and pod.node not in ending
-        ]
-        return recovery.assess(
-            before or recovery.baseline(pods, self.snapshot.cluster_time),
-            live,
-            self.snapshot.replicas.get(workload),
+        live = [p for p in pods if p.is_replica and p.uid not in claimed and p.node not in ending]
+        snapshot = self.snapshot
+        before = before or recovery.baseline(pods, snapshot.cluster_time)
+        state = recovery.assess(before, live, snapshot.replicas.get(workload))
+        refused = [pod for pod in state.unready if pod.unschedulable]
+        return replace(
+            state,
+            targets=self._targets(workload, state, live),
+            awaiting_pods=[pod for pod in refused if topology.awaits_a_pod(pod, pods)],
+            awaiting_nodes=list(filter(self._awaits_a_termination, refused)),
+            disowned=[pod for pod in pods if pod.disowned and pod.is_serving],
+            refusal=snapshot.refusals.get(workload, ""),
         )
+
+    def _awaits_a_termination(self, pod: Pod) -> bool:
+        group = self.source.group
+        if topology.awaits_a_node(self.snapshot, pod, {each.id for each in group.instances}):
+            return True
+        vacated = topology.vacated(group, self.batch) if self.intent.is_roll else []
+        return topology.awaits_its_zone(self.snapshot, pod, self.nodes(vacated))
+
+    def _targets(self, workload: Workload, state: Recovery, live: Sequence[Pod]) -> list[Targets]:
+        """Each target group is owed what it had, less the pods that have been scaled away."""
+        debt, found = self.snapshot.claims.debts.get(workload), []
+        scaled_away = max(0, state.baseline.ready - state.needed)
+        for targets in self.snapshot.targets_of(workload):
+            states = [targets.states.get(pod.uid) for pod in live if pod.ready]
+            had = debt.targets.get(digest(targets.arn), 0) if debt else 0
+            healthy = states.count("healthy")
+            needed = max(had - scaled_away, healthy + states.count("initial"))
+            found.append(Targets(targets.arn, healthy, min(needed, state.needed)))
+        return found
 
     @cached_property
     def _ending(self) -> set[str]:

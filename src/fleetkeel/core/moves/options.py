@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.rules.eviction import Consent
 
 
@@ -28,6 +29,8 @@ class Amount:
 
 
 DEFAULT_SURGE = Amount(10, percent=True)
+PATIENCE_SECONDS = 900
+WORK_SECONDS = 6 * 3600
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,8 @@ class Options:
     """Capacity added at a time. cluster-autoscaler halts if 45% of all nodes are unready."""
     batch: Amount = Amount(10, percent=True)
     """Capacity removed at a time, and at least one instance."""
-    patience_seconds: float = 900
-    """How long to go without progress before pausing."""
+    patience_seconds: float | None = None
+    """How long to go without progress before pausing, if the user has said."""
     min_ready_percent: float = 100
     consent: Consent = field(default_factory=Consent)
     surge: Amount | None = None
@@ -52,10 +55,21 @@ class Options:
     protected: Literal["refuse", "spare", "replace"] = "refuse"
     """What to do with instances that are protected from scale-in."""
 
+    @property
+    def patience(self) -> float:
+        return PATIENCE_SECONDS if self.patience_seconds is None else self.patience_seconds
 
-# Almost every cluster has pods with emptyDir, and an apply has no flag with which to allow that.
-# Its deadline is the policy's timeout.
-IN_AN_APPLY = Options(patience_seconds=math.inf, consent=Consent(local_data=True))
+    @property
+    def patience_for_work(self) -> float:
+        """A Job shows no progress until it ends."""
+        return WORK_SECONDS if self.patience_seconds is None else self.patience_seconds
+
+
+def in_an_apply(policy: Policy) -> Options:
+    """Its deadline is the policy's timeout."""
+    # Almost every cluster has pods with emptyDir, and an apply has no flag that allows it.
+    consent = Consent(local_data=True, force_after_seconds=policy.force_after_seconds)
+    return Options(patience_seconds=math.inf, consent=consent)
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Phase:
     def stopping(self, *, stalled: bool) -> "Phase":
         is_due = stalled and stopping.reopen_old_nodes in self.on_stop
         rescue = [stopping.rescue_replacements] if is_due else []
-        return Phase(self.step, [*rescue, *self.on_stop])
+        return Phase(self.step, [stopping.settle_disowned_pods, *rescue, *self.on_stop])
 
 
 def decide(phase: Phase, move: Move) -> Actions:
@@ -93,7 +93,9 @@ def _working(
     on_stop: Sequence[Task] = (),
 ) -> Phase:
     """A phase during which other moves must know of this one."""
-    return Phase(step, [claiming.declare, *work], applies, on_stop)
+    if any(isinstance(task, Drain) for task in work):
+        on_stop = on_stop or [stopping.settle_disowned_pods]
+    return Phase(step, [claiming.declare, stopping.settle_pods_that_stay, *work], applies, on_stop)
 
 
 def _canary(*first: Task) -> Phase:
@@ -116,7 +118,7 @@ def _trim(
 
 def _closing(check: Task, *close: Task) -> Phase:
     """Blue's mark goes last, so that a crash still leaves something to resume."""
-    return Phase("done", [check, tasks.settle_ledger, *close])
+    return Phase("done", [stopping.settle_disowned_pods, check, tasks.settle_ledger, *close])
 
 
 _REOPEN = (stopping.reopen_old_nodes, give_way_to_autoscaler)
@@ -248,4 +250,7 @@ def scale_in(sizes: Sizes) -> list[Phase]:
 # These tidy up after a stop. At the step "open" a look reads no more than they need.
 STOP_SCALE_IN = [Phase("open", [tasks.release_blue, *_GIVE_UP.tasks])]
 FREE_GREEN = Phase("open", [tasks.release_green, tasks.close_green])
-FREE_BLUE = Phase("open", [tasks.release_blue, tasks.settle_ledger, tasks.close_blue])
+FREE_BLUE = Phase(
+    "open",
+    [stopping.settle_disowned_pods, tasks.release_blue, tasks.settle_ledger, tasks.close_blue],
+)

@@ -20,7 +20,8 @@ def moving(move: Move, instance_ids: Iterable[str]) -> list[Pod]:
     """The pods on those nodes that a controller will recreate, and has not yet."""
     nodes, pods = move.snapshot.nodes or {}, move.snapshot.pods
     found = (pod for each in instance_ids if each in nodes for pod in pods.movable_on(nodes[each]))
-    return [pod for pod in found if not pod.is_stopping and pod.workload.kind != "Pod"]
+    replicas = (pod for pod in found if pod.is_replica and pod.workload.kind != "Pod")
+    return [pod for pod in replicas if not move.snapshot.is_at_work(pod)]
 
 
 def remaining(move: Move, going: Sequence[Instance]) -> list[Place]:

@@ -3,12 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from fleetkeel.core.model import baseline, marks
+from fleetkeel.core.model.cluster import Pod, Requirement
 from fleetkeel.core.model.group import Instance, capacity
-from fleetkeel.core.moves import growth
+from fleetkeel.core.moves import growth, holds, room, topology
+from fleetkeel.core.moves.holds import Turn
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.rules import readiness
+from fleetkeel.core.rules import fit, readiness
 
 
 def old_instances(move: Move) -> list[Instance]:
@@ -69,8 +72,7 @@ def surplus(
     ranked = []
     for rank, each in sorted((_rank(move, each), each) for each in group.staying):
         if each.id not in protected and may_go(each):
-            is_kept_back = any(pod.asks_to_stay for pod in move.pods_on([each]))
-            first = () if will_rebalance else (*rank[:2], is_kept_back)
+            first = () if will_rebalance else rank[:3]
             ranked.append(((first, -heights[each.zone], rank), each))
             heights[each.zone] -= 1
     spare, chosen = capacity(group.staying) - keep, []
@@ -81,7 +83,7 @@ def surplus(
     return chosen
 
 
-def _rank(move: Move, each: Instance) -> tuple[bool, int, bool, bool, int, str]:
+def _rank(move: Move, each: Instance) -> tuple[bool, int, Turn, bool, int, str]:
     """First what is begun, then what is starting or broken, then what is least missed."""
     nodes, pods = move.nodes([each]), move.pods_on([each])
     has_node = move.snapshot.nodes is None or any(node.ready for node in nodes)
@@ -93,21 +95,51 @@ def _rank(move: Move, each: Instance) -> tuple[bool, int, bool, bool, int, str]:
     return (
         not any(node.cordoned for node in nodes),
         each.is_ready + (each.is_ready and has_node and is_target),
-        any(pod.asks_to_stay for pod in pods),
+        holds.turn(move, each),
         each.id in move.snapshot.outdated,
         len(pods),
         each.id,
     )
 
 
-def next_batch(move: Move, chosen: Sequence[Instance]) -> list[Instance]:
+def next_batch(move: Move, going: Sequence[Instance]) -> list[Instance]:
+    return batch_before(move, going, Turn.LAST + 1) or _batch_of(move, going, going)
+
+
+def batch_before(move: Move, going: Sequence[Instance], turn: int) -> list[Instance]:
+    """Of nodes whose turn comes earlier, so that they need not wait. It must need no more room."""
+    turns = {each.id: holds.turn(move, each) for each in going}
+    for limit in sorted(set(turns.values()))[:-1]:
+        batch = _batch_of(move, going, [each for each in going if turns[each.id] <= limit])
+        if limit < turn and _has_room(move, going, batch):
+            return batch
+    return []
+
+
+def _has_room(move: Move, going: Sequence[Instance], batch: Sequence[Instance]) -> bool:
+    pods = [_in_its_zone(pod, each) for each in batch for pod in room.moving(move, [each.id])]
+    return not fit.overflow(pods, room.remaining(move, going))
+
+
+def _in_its_zone(pod: Pod, instance: Instance) -> Pod:
+    here = ((Requirement(fit.ZONE_LABELS[0], "In", (instance.zone,)),),)
+    is_tied = topology.is_tied_to_its_zone(pod)
+    return replace(pod, affinities=(*pod.affinities, here)) if is_tied else pod
+
+
+def _batch_of(move: Move, going: Sequence[Instance], chosen: Sequence[Instance]) -> list[Instance]:
     nodes = {node.instance_id: node for node in move.nodes(chosen)}
     # An earlier run's batch is finished first, since its pods may not have recovered.
     begun = [e for e in chosen if e.id in nodes and marks.DRAINING in nodes[e.id].annotations]
     # Instances that have not joined go alone, lest they join and attract pods.
     choice = begun or [each for each in chosen if each.id not in nodes] or chosen
-    size = move.options.batch.of(max(move.memory.most_left, capacity(chosen)))
-    in_order: Iterable[Instance] = sorted(choice, key=lambda each: _rank(move, each))
+    size = move.options.batch.of(max(move.memory.most_left, capacity(going)))
+
+    def order(each: Instance) -> tuple[object, ...]:
+        # While the new nodes are still empty, a pod that tolerates the cordon prefers them.
+        return not any(pod.tolerates_cordon for pod in move.pods_on([each])), _rank(move, each)
+
+    in_order: Iterable[Instance] = sorted(choice, key=order)
     if (surge := growth.surge(move)) is not None:
         size = min(size, surge, _up_to_checkpoint(move))
         if move.intent.is_roll and not begun:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fleetkeel.core.model.claims import Claims
-from fleetkeel.core.model.cluster import Budgets, ClusterView, Node, Pods, Workload
+from fleetkeel.core.model.cluster import Budgets, ClusterView, Controller, Node, Pod, Pods, Workload
 from fleetkeel.core.model.group import FailedLaunch
 from fleetkeel.core.rules.readiness import TargetHealth
 
@@ -16,6 +16,19 @@ _NO_CLUSTER = ClusterView({}, Pods({}, {}))
 
 
 @dataclass(frozen=True)
+class PodTargets:
+    """A target group of type `ip`, as one read showed it."""
+
+    arn: str
+    states: Mapping[str, str]
+    """By UID, for each pod of its workloads that had an address then."""
+    read_at: float
+
+    def is_healthy(self, pod: Pod) -> bool:
+        return self.states.get(pod.uid) == "healthy"
+
+
+@dataclass(frozen=True)
 class Snapshot:
     now: float = 0.0
     groups_read_at: float = math.inf
@@ -23,6 +36,8 @@ class Snapshot:
     """Of the attachments of the destination, or of the source if there is none."""
     external_health: TargetHealth = field(default_factory=dict)
     """Of target groups that have the source's instances without being attached to it."""
+    pod_targets: Mapping[Workload, Sequence[PodTargets]] | None = field(default_factory=dict)
+    """The target groups in which each workload has pods. None until they have been searched."""
     former_attachments: Collection[str] = ()
     """Those that blue lists though they have been deleted or detached."""
     failures: Sequence[FailedLaunch] = ()
@@ -38,6 +53,27 @@ class Snapshot:
     """Read after the cluster, so they account for every eviction that shows there."""
     replicas: Mapping[Workload, int] = field(default_factory=dict)
     """What their owners want, for workloads that have lost pods."""
+    refusals: Mapping[Workload, str] = field(default_factory=dict)
+    """Why their controllers cannot create those pods."""
+    controllers: Mapping[Workload, Controller] = field(default_factory=dict)
+    """Of the workloads whose pods are moved, or not, according to what their controller says."""
+    own_pod: str = ""
+    """The name of the pod in which this process runs, if it runs in one."""
+
+    def targets_of(self, workload: Workload) -> Sequence[PodTargets]:
+        return (self.pod_targets or {}).get(workload, ())
+
+    def is_at_work(self, pod: Pod) -> bool:
+        """Whether it is left to end by itself, since an eviction would undo what it has done."""
+        if pod.is_stopping or not (pod.finishes or pod.name == self.own_pod):
+            return False
+        if pod.name == self.own_pod or pod.asks_to_stay:
+            return True
+        controller = self.controllers.get(pod.workload)
+        return not (pod.safe_to_evict or (controller and controller.ignores_disruptions))
+
+    def asks_to_stay(self, pod: Pod) -> bool:
+        return bool(pod.asks_to_stay) and self.cluster_time < pod.stays_until
 
     @property
     def nodes(self) -> Mapping[str, Node] | None:

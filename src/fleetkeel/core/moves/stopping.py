@@ -1,10 +1,39 @@
 """What must not be left as it is while a move stands still."""
 
+from collections.abc import Sequence
+
 from fleetkeel.core.model import marks
-from fleetkeel.core.moves import node_changes
-from fleetkeel.core.moves.actions import Actions, Wait
-from fleetkeel.core.moves.acts import Recall
+from fleetkeel.core.model.cluster import Pod
+from fleetkeel.core.moves import node_changes, overlap
+from fleetkeel.core.moves.actions import Actions, Readopt, Wait
+from fleetkeel.core.moves.acts import Dismiss, Recall
+from fleetkeel.core.moves.gate.admission import admit
 from fleetkeel.core.moves.move import Move
+
+
+def settle_disowned_pods(move: Move) -> Actions:
+    """Leaves no pod without its controller, even one that the watch has yet to show so."""
+    shown, memory = {pod.uid for pod in move.snapshot.pods.disowned}, move.memory
+    unseen = (pod for pod, _ in memory.disowned.values() if pod.uid not in shown | memory.settled)
+    readopted: Actions = [Readopt(pod, overlap.mark(move, pod)) for pod in unseen]
+    return readopted + _settle(move, overlap.disowned_here(move))
+
+
+def settle_pods_that_stay(move: Move) -> Actions:
+    """A killed run may have disowned pods on nodes that are no longer to be drained."""
+    if not (pods := overlap.disowned_here(move)):
+        return []
+    closed = {node.name for node in move.nodes(move.old) if node.cordoned}
+    return _settle(move, [pod for pod in pods if pod.node not in closed])
+
+
+def _settle(move: Move, pods: Sequence[Pod]) -> Actions:
+    """A pod that has been replaced may have no ReplicaSet left to go back to."""
+    pods = [pod for pod in pods if pod.uid not in move.memory.settled]
+    untried = [Dismiss(pod) for pod in pods if pod.uid not in move.memory.denials]
+    if untried and (permits := admit(move, untried).permits):
+        return [*permits]
+    return [Readopt(pod, pod.disowned) for pod in pods if pod.disowned]
 
 
 def reopen_old_nodes(move: Move) -> Actions:
@@ -26,7 +55,13 @@ def rescue_replacements(move: Move) -> Actions:
     states = (move.recovery(each) for each in sorted({*move.owed, *move.ledger.baselines}))
     short = [state for state in states if state.down]
     pods, tried = move.snapshot.pods, move.memory.denials.keys() | move.memory.evicted
-    barren = [n for n in move.nodes(move.new) if not any(p.ready for p in pods.movable_on(n))]
+    # Pods that served and then failed are left, since they are what stops the next run.
+    served = {uid for moved in move.memory.moved.values() for uid in moved.serving}
+    barren = [
+        node
+        for node in move.nodes(move.new)
+        if not any(pod.ready or pod.uid in served for pod in pods.movable_on(node))
+    ]
     names = {node.name for node in barren}
     stuck = [p for state in short for p in state.unready if p.node in names and p.uid not in tried]
     if not stuck and not any(state.down for state in move.owed.values()):

@@ -12,6 +12,8 @@ from fleetkeel.core.moves.move import Move
 
 # With AWS's default health check, a target turns healthy after five passes 30 seconds apart.
 HEALTH_SECONDS = 180
+# The longest deregistration delay that AWS accepts, and the minutes by which it may overrun one.
+DRAINING_SECONDS = 3600 + 300
 
 
 def note_targets(move: Move) -> Actions:
@@ -111,3 +113,9 @@ def healthy(states: Mapping[str, str], instances: Sequence[Instance]) -> list[In
 
 def healthy_besides(states: Mapping[str, str], instance_ids: Collection[str]) -> int:
     return sum(state == "healthy" and each not in instance_ids for each, state in states.items())
+
+
+def draining_seconds(states: Mapping[str, str], instance_ids: Collection[str]) -> float:
+    """How long to allow if all of them are draining, which their target group ends by itself."""
+    is_draining = (states.get(each, "").endswith("draining") for each in instance_ids)
+    return DRAINING_SECONDS if instance_ids and all(is_draining) else 0

@@ -58,6 +58,11 @@ def _blockers(last: Record, group: Group, running: Refresh | None) -> Iterator[s
     yield from (problem.detail for problem in blockers.against_changing(group, theirs))
     if force or not (group.instances or group.desired):
         return
+    if group.hosts_ecs and (busy := [each.id for each in group.staying if each.protected]):
+        yield (
+            f"{listed_are(busy)} protected, which ECS does for hosts that run tasks, and Fleetkeel "
+            "cannot drain those. Drain them in ECS first, or apply force_delete = true."
+        )
     # A protection that this resource did not declare is somebody else's to lift.
     declared = {"protect_from_scale_in": last.declared.get("protect_from_scale_in")}
     as_declared = replace(group, arguments={**group.arguments, **declared})

@@ -9,10 +9,11 @@ from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves import checks
 from fleetkeel.core.plan import creation
+from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.problems import Problem, warning
-from fleetkeel.core.rules import lineage, membership, ownership, placement, units
+from fleetkeel.core.rules import default_drain, lineage, membership, ownership, placement, units
 from fleetkeel.core.rules.units import Unit
-from fleetkeel.core.schema.group import ATTACHMENTS
+from fleetkeel.core.schema.group import ATTACHMENTS, TERMINATING
 from fleetkeel.core.values import Values
 from fleetkeel.core.wording import listed
 
@@ -29,7 +30,7 @@ def in_place_only(problem: Problem) -> Problem:
     return replace(problem, detail=f"{problem.detail}\n{advice}")
 
 
-def replacement(wanted: Declaration, last: Record, old: Group) -> Problem:
+def replacement(wanted: Declaration, last: Record, old: Group, new: NewGroup) -> Problem:
     """`old` needs its hooks read."""
     inherits = bool(wanted.policy.lineage)
     kept = lineage.attachments_to_inherit(wanted, old) if inherits else {}
@@ -42,26 +43,49 @@ def replacement(wanted: Declaration, last: Record, old: Group) -> Problem:
     outcome = (
         f"Its successor {_start(wanted, old, old)}. {_attachments(wanted, old)}"
         if inherits
-        else f"The new group {_start(wanted, old, None)}. To keep the live size, apply a lineage "
-        "first."
+        else f"The new group {_start(wanted, old, None)}{_growth(old, new)}."
     )
     return warning(
         "The group will be replaced",
         f"{old.name} has a live capacity of {old.desired}. {outcome} "
-        f"{draining(old, drain(last.policy, wanted.policy))} "
+        f"{draining(old, draining_policy(last, old, new).drain)} "
         f"Other people's entries that are lost: {', '.join(lost) or 'none'}.",
     )
 
 
-def drain(*policies: Policy) -> str | None:
-    """The old group's, or else the new one's."""
-    return next((each.drain for each in policies if each.drains("destroy")), None)
+def _growth(old: Group, new: NewGroup) -> str:
+    if new.size is None and new.room is not None:
+        return ", and then takes over the live size, within its bounds"
+    size = new.size_after(old)
+    return "" if size == new.size else f", and is then brought to {size}"
+
+
+def draining_policy(last: Record, old: Group, new: NewGroup | None) -> Policy:
+    """How a destroy drains: as the old group's policy says, or the new one's, or else its tags.
+
+    Its `drain` is None if it does not. `old` needs its hooks read, if `may_be_left_to_a_hook`.
+    """
+    policy = replace(last.policy, force_after=(new and new.force_after) or last.policy.force_after)
+    if new and new.drain and not policy.drains("destroy"):
+        return replace(policy, drain=new.drain, drain_on=None)
+    # AWS may run no hook in a forced delete.
+    hooks = () if last.declared.get("force_delete") else old.hooks or ()
+    policy = default_drain.applied(policy, old.tags, hooks)
+    return (
+        policy if policy.drains("destroy") else replace(policy, drain=None, is_drain_implied=False)
+    )
+
+
+def may_be_left_to_a_hook(last: Record, old: Group) -> bool:
+    return default_drain.applied(last.policy, old.tags).is_drain_implied
 
 
 def draining(old: Group, where: str | None) -> str:
     if where:
         return f"The nodes of {old.name} are drained in {where} before they end."
-    return f"The instances of {old.name} end without a drain."
+    hooks = (hook["lifecycle_transition"] for hook in old.hooks or ())
+    unless = ", unless its termination hook sees to that" * (TERMINATING in hooks)
+    return f"The instances of {old.name} end without a drain{unless}."
 
 
 def _start(wanted: Declaration, old: Group, predecessor: Group | None) -> str:
@@ -93,7 +117,10 @@ def new_member(wanted: Declaration, old: Group) -> Iterator[Problem]:
     if (entry := journal.unfinished(old)) and entry.kind != "destroy":
         detail = f"{checks.moving_at_destroy(old, entry).detail} Until then it cannot be destroyed."
         yield warning(f"{old.name} cannot hand over yet", detail)
-    where = membership.drain_for_predecessors(old) or drain(wanted.policy)
+    policy = default_drain.applied(wanted.policy, old.tags)
+    where = membership.drain_for_predecessors(old) or (
+        policy.drain if policy.drains("destroy") else None
+    )
     is_certain = where or membership.read(old)
     fate = f" If it is destroyed: {draining(old, where)}" if is_certain else ""
     # The CLIs show only one of the warnings that share a summary.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fleetkeel.core.model import marks
-from fleetkeel.core.plan import launching, refresh, reweighing, rolling
+from fleetkeel.core.plan import launching, refresh, reweighing
 from fleetkeel.core.plan.updating import Change, sizes_of
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import ownership, sizing
@@ -37,7 +37,6 @@ def review(change: Change) -> Iterator[Problem]:
         yield warning("The instance refresh is postponed", detail)
     else:
         yield from refresh.review(situation, change.refresh, change.settings)
-    yield from rolling.purchase_notice(situation, change.settings)
     arguments, live = situation.wanted.arguments, situation.live.arguments
     yield from conflicts.with_group(arguments, change.settings, live)
     yield from launching.review(situation, change.settings, change.refresh)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from fleetkeel.core.model import marks, templates
 from fleetkeel.core.model.group import Refresh
-from fleetkeel.core.model.situation import Situation
+from fleetkeel.core.model.situation import IMAGE, Situation
 from fleetkeel.core.plan import differences
 from fleetkeel.core.problems import Problem, warning
+from fleetkeel.core.rules import default_drain
 from fleetkeel.core.schema.field import Role
 from fleetkeel.core.schema.group import ARGUMENTS, HOOKS
 from fleetkeel.core.schema.launch import LAUNCH_ARGUMENTS
@@ -118,7 +119,8 @@ def _moved_aliases(situation: Situation) -> Iterator[str]:
     for alias, version in sorted(situation.seen.template_versions.items()):
         before = situation.last.template_versions.get(alias, version)
         if before != version:
-            yield f"launch template {alias} moved from version {before} to {version}"
+            unit = "" if alias.endswith(IMAGE) else "version "
+            yield f"launch template {alias} moved from {unit}{before} to {version}"
 
 
 def outcome(group_name: str, refresh: Refresh) -> str:
@@ -140,12 +142,16 @@ def review(
         return
     if needed:
         undrained = " The policy's drain_on leaves out refresh, so no pod is evicted."
+        policy = situation.wanted.policy
+        if not policy.drain:
+            is_hooked = default_drain.applied(policy, situation.live.tags).drains("refresh")
+            undrained = " Its termination hook is left to drain the nodes." * is_hooked
         unless = " The group has that already, so none starts if its instances have it too."
         yield warning(
             "Instances will be replaced",
             f"An instance refresh of {name} (live capacity {situation.live.desired}) will start, "
             f"because {needed.causes}.{unless if needed.is_catching_up else ''}"
-            f"{undrained if situation.wanted.policy.drain else ''}",
+            f"{undrained}",
         )
     elif situation.live.desired and (launch := [n for n in LAUNCH_ARGUMENTS if n in changed]):
         yield warning(

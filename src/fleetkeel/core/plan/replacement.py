@@ -11,11 +11,11 @@ from fleetkeel.core.model.situation import Situation
 from fleetkeel.core.plan import creation
 from fleetkeel.core.plan.updating import sizes_of
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.core.rules import lineage, membership, sizing, units
+from fleetkeel.core.rules import lineage, membership, ownership, sizing, units
 from fleetkeel.core.rules.units import Unit
 from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, HOOKS, SIZES
 from fleetkeel.core.schema.shapes import same_in_state
-from fleetkeel.core.values import Values, is_known
+from fleetkeel.core.values import Values, is_known, known
 from fleetkeel.core.wording import listed
 
 
@@ -123,26 +123,68 @@ class NewGroup:
     name: str | None = None
     region: str | None = None
     """These two are None until it exists."""
+    force_after: str | None = None
+    room: int | None = None
+    """Its max_size, if it is to take over the live size. None if its own size is meant."""
+    called: str | None = None
+    """Its configured name or name_prefix, which is empty if it has neither."""
 
     @classmethod
-    def under(cls, policy: Policy) -> "NewGroup":
+    def declared(cls, arguments: Values, policy: Policy, last: Record | None) -> "NewGroup":
         drain = policy.drain if policy.drains("destroy") else None
-        return cls(drain, policy.max_scale_in_percent, lineage.ready_percent(policy))
+        maximum, called = arguments["max_size"], arguments["name"] or arguments["name_prefix"] or ""
+        keeps_size = last and not policy.lineage and _keeps_size(arguments, policy, last)
+        return cls(
+            drain,
+            policy.max_scale_in_percent,
+            lineage.ready_percent(policy),
+            force_after=policy.force_after,
+            room=known(maximum) if keeps_size and is_known(maximum) else None,
+            called=called if is_known(called) else None,
+        )
 
     @classmethod
-    def planned(cls, wanted: Declaration) -> "NewGroup":
-        new = cls.under(wanted.policy)
+    def planned(cls, wanted: Declaration, last: Record | None) -> "NewGroup":
+        new = cls.declared(wanted.arguments, wanted.policy, last)
         if not creation.is_size_known(wanted):
             return new
         size = creation.starting_sizes(wanted).desired
         return replace(new, size=size, unit=Unit.of(wanted.arguments))
 
+    def size_after(self, old: Group) -> int | None:
+        """Once it has taken over as much of the old group's size as it can."""
+        if self.size is None or self.room is None or self.unit != Unit.of(old.arguments):
+            return self.size
+        return max(self.size, min(old.desired, self.room))
+
+
+def _keeps_size(arguments: Values, policy: Policy, last: Record) -> bool:
+    """As an update in place would: only enforcing the number, or lowering it, cuts a fleet."""
+    name = "desired_capacity"
+    desired, before = arguments[name], last.declared.get(name)
+    if desired is None or name in policy.ignore_changes or name in last.masked:
+        return True
+    is_lowered = isinstance(desired, int) and isinstance(before, int) and desired < before
+    return name in policy.shared and not is_lowered
+
+
+def traffic_at_risk(last: Record, old: Group, new: NewGroup) -> Iterator[Problem]:
+    """Only the destroy can tell a group that has no lineage whose size it is to take."""
+    theirs = [key for name, key in ownership.foreign(old, last) if name in ATTACHMENTS]
+    if theirs and (size := new.size_after(old)) != new.size:
+        yield Problem(
+            "The new group would take traffic too soon",
+            f"Something else attaches {old.name} to {listed(theirs)}. Terraform would move that to "
+            f"the new group while it runs {new.size} of {size}. Apply a lineage first, so that the "
+            f"new group starts at the live size, or set desired_capacity to {size} in this change.",
+        )
+
 
 def over_limit(old: Group, new: NewGroup) -> Iterator[Problem]:
-    """Without a lineage, a replacement that starts small cuts the fleet like any scale-in."""
-    limit = new.max_scale_in_percent
-    if new.size is not None and new.unit is not None:
-        yield from units.over_limit(Unit.of(old.arguments), old.desired, new.unit, new.size, limit)
+    """Without a lineage, a replacement that stays small cuts the fleet like any scale-in."""
+    limit, size = new.max_scale_in_percent, new.size_after(old)
+    if size is not None and new.unit is not None:
+        yield from units.over_limit(Unit.of(old.arguments), old.desired, new.unit, size, limit)
     elif limit is not None and limit < 100 and old.desired:
         yield Problem(
             "The size is not known yet",

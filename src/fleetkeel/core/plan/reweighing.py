@@ -28,6 +28,14 @@ def review(change: Change) -> Iterator[Problem]:
     )
 
 
+def may_shrink(change: Change) -> bool:
+    live = change.situation.live
+    if not units.changes(live, change.settings) or not (compared := _compared(change)):
+        return False
+    counts = units.instances(*compared)
+    return not counts or counts[1] < counts[0]
+
+
 def enforce(change: Change) -> None:
     """At apply, against the group as it is by then."""
     is_reweighed = units.changes(change.situation.live, change.settings)

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fleetkeel.core.model.situation import Situation
-from fleetkeel.core.moves.options import DEFAULT_SURGE, IN_AN_APPLY, Amount, RollRequest
+from fleetkeel.core.moves.options import DEFAULT_SURGE, Amount, RollRequest, in_an_apply
 from fleetkeel.core.plan.refresh import Need
-from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.schema.launch import LAUNCH_ARGUMENTS
 from fleetkeel.core.values import Value, Values, is_known, only
 
@@ -20,7 +19,7 @@ def request(situation: Situation, need: Need) -> RollRequest:
     delay = preferences.get("checkpoint_delay", DEFAULT_CHECKPOINT_SECONDS)
     protected = preferences.get("scale_in_protected_instances", "Ignore")
     options = replace(
-        IN_AN_APPLY,
+        in_an_apply(policy),
         surge=Amount.parse(policy.surge) if policy.surge else surge,
         alarms=tuple(only(preferences.get("alarm_specification")).get("alarms") or ()),
         warmup_seconds=int(preferences.get("instance_warmup", 0)),
@@ -51,27 +50,6 @@ def _edits_mix(situation: Situation, need: Need) -> bool:
     if "mixed_instances_policy" not in need.edits:
         return False
     return mix(wanted) != mix(situation.last.declared)
-
-
-def purchase_notice(situation: Situation, settings: Values) -> Iterator[Problem]:
-    """AWS meets a new split of On-Demand and Spot by itself, whatever else the apply does."""
-
-    def split(arguments: Values) -> tuple[Value, Value]:
-        policy = only(arguments.get("mixed_instances_policy"))
-        given = only(policy.get("instances_distribution"))
-        percent = given.get("on_demand_percentage_above_base_capacity")
-        base = given.get("on_demand_base_capacity") or 0
-        return (0, 100) if percent in (None, 100) else (base, percent)
-
-    live = situation.live
-    is_edited = settings.get("mixed_instances_policy") and split(settings) != split(live.arguments)
-    if is_edited and live.desired and situation.wanted.policy.drain:
-        yield warning(
-            "AWS may replace nodes without a drain",
-            f"This changes how much of {live.name} is On-Demand. AWS then replaces instances of "
-            "its own choosing to match, and evicts no pods first. To have every node drained, "
-            "replace the group in the same change, with a lineage.",
-        )
 
 
 def unheeded(situation: Situation, need: Need) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fleetkeel.core.model import marks
+from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves.options import RollRequest
 from fleetkeel.core.rules.sizing import Allowance, Resize
 from fleetkeel.core.values import Value, Values
@@ -144,5 +145,4 @@ class ScaleIn(Step):
 
     resize: Resize
     allowance: Allowance
-    cluster: str
-    timeout_seconds: float
+    policy: Policy

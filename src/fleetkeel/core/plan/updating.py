@@ -201,8 +201,7 @@ def _scale_in(change: Change, allowance: Allowance) -> Iterator[Step]:
     if change.drains_resize:
         policy = change.situation.wanted.policy
         resize = change.resize if isinstance(change.resize, Resize) else Resize()
-        cluster, timeout = policy.drain or "", policy.timeout_seconds
-        yield steps.ScaleIn(resize, allowance, cluster, timeout, settles=SIZES)
+        yield steps.ScaleIn(resize, allowance, policy, settles=SIZES)
 
 
 def _update(change: Change, allowance: Allowance) -> Iterator[Step]:

@@ -34,7 +34,7 @@ LEAST_HEALTHY_PERCENT = 50
 
 
 def review(group: PlannedGroup, fleet: Fleet) -> Outcome:
-    changed, policy = _changed(group), group.policy
+    changed, policy = _changed(group), fleet.draining(group)
     resized, causes = size_after(group), _refresh_causes(group, changed)
     instances = Instances.KEPT
     if causes and group.capacity:
@@ -120,7 +120,7 @@ def _lost(group: PlannedGroup, fleet: Fleet) -> Lost:
 
 
 def _resize(group: PlannedGroup, resized: Resized, fleet: Fleet) -> Iterator[Finding]:
-    policy, now, after = group.policy, group.now.desired, resized.capacity
+    policy, now, after = fleet.draining(group), group.now.desired, resized.capacity
     if resized.refusal:
         message = f"The new sizes will be refused: {resized.refusal.summary.lower()}."
         yield warning(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.review import groups
 from fleetkeel.core.review import resource_types as types
 from fleetkeel.core.review.groups import PlannedGroup, items, text
@@ -10,6 +11,7 @@ from fleetkeel.core.review.neighbours import Neighbours, target_of
 from fleetkeel.core.review.order import Order
 from fleetkeel.core.review.plan import GROUP, Action, Plan
 from fleetkeel.core.review.secrets import HIDDEN
+from fleetkeel.core.rules import default_drain
 from fleetkeel.core.schema.group import ATTACHMENTS, HOOKS, TERMINATING
 from fleetkeel.core.values import UNKNOWN
 
@@ -62,6 +64,13 @@ class Fleet:
         return any(
             on == TERMINATING and name not in going for name, on in self.hooks(group).items()
         )
+
+    def draining(self, group: PlannedGroup) -> Policy:
+        """The policy that its update or destroy obeys, with the drain that its tags imply."""
+        policy = group.last_policy if group.resource.is_destroyed else group.policy
+        if not group.resource.is_fleetkeel or self.holds_terminations(group):
+            return policy
+        return default_drain.applied(policy, group.tags)
 
     def runs_nodes(self, group: PlannedGroup) -> bool:
         return group.runs_nodes or self.neighbours.has_access_entry(group)

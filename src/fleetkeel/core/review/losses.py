@@ -7,6 +7,7 @@ from fleetkeel.core.review.fleet import Fleet, figure
 from fleetkeel.core.review.groups import PlannedGroup
 from fleetkeel.core.review.report import Finding, Kind, Lost, danger, warning
 from fleetkeel.core.review.secrets import listed
+from fleetkeel.core.rules import default_drain
 
 
 def staleness(group: PlannedGroup) -> Iterator[Finding]:
@@ -26,6 +27,10 @@ def staleness(group: PlannedGroup) -> Iterator[Finding]:
 
 def undrained(group: PlannedGroup, fleet: Fleet, what: str, occasion: str) -> Iterator[Finding]:
     """For instances that end without Fleetkeel's drain. `what` starts the sentence."""
+    if marks.ECS_MANAGED in group.tags and not fleet.holds_terminations(group):
+        message = f"{what} with no drain. They are ECS hosts, so their tasks stop at once."
+        yield danger(Kind.NO_DRAIN, message, "Turn on the capacity provider's managed draining.")
+        return
     if not fleet.runs_nodes(group):
         return
     if fleet.holds_terminations(group):
@@ -36,8 +41,11 @@ def undrained(group: PlannedGroup, fleet: Fleet, what: str, occasion: str) -> It
         yield warning(Kind.NO_DRAIN, message)
         return
     if not group.resource.is_fleetkeel:
-        remedy = "Adopt the group and apply the tag `fleetkeel:drain` first."
-    elif group.last_policy.drain:
+        is_tagged = default_drain.cluster(group.tags)
+        remedy = (
+            f"Adopt the group{'' if is_tagged else ' and apply the tag `fleetkeel:drain`'} first."
+        )
+    elif group.last_policy.drain or group.last_policy.drain_on is not None:
         remedy = f"Add `{occasion}` to the policy's `drain_on`, and apply that first."
     else:
         remedy = "Set the policy's `drain`, and apply that first."

@@ -164,5 +164,5 @@ def _hooks(group: PlannedGroup, fleet: Fleet) -> Iterator[Finding]:
             "instances have gone, so they end without their termination hook."
         )
         remedy = "Declare it as an `initial_lifecycle_hook`, or empty the group first."
-        is_vital = not group.last_policy.drains("destroy")
+        is_vital = not fleet.draining(group).drains("destroy")
         yield about(judged(is_vital, Kind.DESTROYED_EARLY, message, remedy), early)

@@ -32,7 +32,8 @@ def review(old: PlannedGroup, successor: Successor | None, fleet: Fleet) -> Outc
         findings += _dangers(old, successor, fleet)
     if successor:
         findings += losses.of_entries(lost, "The successor lacks")
-    drain = old.last_policy.drain if old.last_policy.drains("destroy") else None
+    policy = fleet.draining(old)
+    drain = policy.drain if policy.drains("destroy") else None
     size = Size(old.capacity, 0, old.hides_size)
     if successor:
         size = Size(old.capacity, successor.final_capacity, successor.hides_size)
@@ -67,7 +68,7 @@ def _lost(old: PlannedGroup, successor: Successor | None, fleet: Fleet) -> Lost:
 
 
 def _dangers(old: PlannedGroup, successor: Successor | None, fleet: Fleet) -> Iterator[Finding]:
-    is_drained = old.last_policy.drains("destroy")
+    is_drained = fleet.draining(old).drains("destroy")
     if successor is None:
         yield _no_successor(old, fleet)
     elif successor.is_handed_over_to:

@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fleetkeel.core.model import marks
+from fleetkeel.core.model.arguments import Arguments
+from fleetkeel.core.model.declaration import Record
+from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.review import groups
 from fleetkeel.core.review.fleet import Fleet
 from fleetkeel.core.review.groups import PlannedGroup, number, text
@@ -15,6 +18,7 @@ from fleetkeel.core.review.resource_types import FIELDS
 from fleetkeel.core.rules import placement, units
 from fleetkeel.core.rules.lineage import is_being_retired
 from fleetkeel.core.rules.placement import Placement
+from fleetkeel.core.rules.units import Unit
 
 
 @dataclass(frozen=True)
@@ -170,6 +174,8 @@ def _successor(
     elif new.resource.is_created:
         lineage = old.tags.get(marks.LINEAGE, old.last_policy.lineage)
         capacity = starting_size(new, old if lineage and lineage == new.policy.lineage else None)
+        if new.resource.is_fleetkeel and new.resource.address == old.resource.address:
+            capacity = _in_its_place(new, old, capacity)
     else:
         capacity = min(least_capacity(new), fleet.live.ready.get(new.arn, new.capacity))
     # A deposed group and the tainted one that failed to replace it stand for one fleet.
@@ -184,3 +190,13 @@ def _successor(
         sum(largest.values()),
         any(each.hides_size for each in (new, *predecessors)),
     )
+
+
+def _in_its_place(new: PlannedGroup, old: PlannedGroup, start: int | None) -> int | None:
+    """Even with no lineage, Fleetkeel brings a group to the size of the one that it replaces."""
+    if not units.are_known(new.after):
+        return start
+    declared = NewGroup.declared(
+        new.after, new.policy, Record(Arguments(old.before), old.last_policy)
+    )
+    return replace(declared, size=start, unit=Unit.of(new.after)).size_after(old.now)

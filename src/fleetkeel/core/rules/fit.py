@@ -80,6 +80,10 @@ def accepts_any(pods: Iterable[Pod], places: Sequence[Place]) -> bool:
     return any(not _refusal(kind, each) for each in places for kind in kinds)
 
 
+def admits(node: Node, tolerations: tuple[Toleration, ...], needs: tuple[Affinity, ...]) -> bool:
+    return not _refusal((tolerations, needs), Place(node, Pods({}, {})))
+
+
 def overflow(pods: Iterable[Pod], places: Sequence[Place]) -> list[Pod]:
     """The pods for which the places have no free room, placing the largest first."""
     free: dict[int, dict[str, int]] = {}

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.declaration import Declaration
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.rules import membership, ownership
+from fleetkeel.core.rules import default_drain, membership, ownership
 from fleetkeel.core.values import Values, is_known
 
-_CLUSTER_PREFIXES = ("kubernetes.io/cluster/", "k8s.io/cluster/", marks.AUTOSCALER_PREFIX)
+_CLUSTER_PREFIXES = (default_drain.CLUSTER_TAG, "k8s.io/cluster/", marks.AUTOSCALER_PREFIX)
 _CLUSTER_KEYS = ("eks:cluster-name", "KubernetesCluster")
 
 
@@ -46,6 +46,7 @@ def clusters(tags: Values) -> set[str]:
 
 def of_group(group: Group, drain: str | None = None) -> Placement:
     """`drain` is its policy's, for a group whose state we have."""
+    drain = None if drain == default_drain.cluster(group.tags) else drain  # The tags say as much.
     member = membership.read(group)
     marked = group.tags.get(marks.PREFIX + "drain") if member is None else member.drain
     subnets = frozenset(group.arguments.get("vpc_zone_identifier") or ())

@@ -28,6 +28,8 @@ class Readiness:
     not_joined: Sequence[str]
     not_ready: Sequence[str]
     cordoned: Sequence[str]
+    daemons: Sequence[str] = ()
+    """A sentence for each DaemonSet that some node has yet to run."""
 
     @property
     def capacity(self) -> int:
@@ -97,6 +99,7 @@ def explain(state: Readiness) -> list[str]:
     return [
         *(f"In {attachment}: {tallied(counts)}." for attachment, counts in state.targets.items()),
         *(f"{label}: {listed(names)}." for label, names in named.items() if names),
+        *state.daemons,
     ]
 
 

@@ -3,14 +3,24 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.model.cluster import Pod, Workload
+from fleetkeel.core.wording import listed
 
 # A pod that is still unready at this age is failing rather than starting.
 STARTING_SECONDS = 300
 # No batch is drained for longer than an apply may last by default.
 DRAIN_SECONDS = 6 * 3600
+
+
+class Targets(NamedTuple):
+    """A workload's pods in one target group."""
+
+    arn: str
+    healthy: int
+    needed: int
 
 
 @dataclass(frozen=True)
@@ -19,10 +29,24 @@ class Recovery:
     ready: int
     needed: int
     unready: Sequence[Pod]
+    targets: Sequence[Targets] = ()
+    awaiting_pods: Sequence[Pod] = ()
+    awaiting_nodes: Sequence[Pod] = ()
+    """The scheduler can place these unready pods only once old pods, or old nodes, have gone."""
+    disowned: Sequence[Pod] = ()
+    """They serve until their replacements do, and are not counted."""
+    refusal: str = ""
+    """Why its controller cannot create a pod."""
 
     @property
     def down(self) -> int:
-        return max(0, self.needed - self.ready)
+        """A pod that is a target is back only once it is a healthy one."""
+        return max(0, self.needed - self.ready, *(e.needed - e.healthy for e in self.targets))
+
+    @property
+    def is_missing_pods(self) -> bool:
+        """Whether some pod has no replacement yet, even an unready one."""
+        return self.needed > self.ready + len(self.unready)
 
     @property
     def allowance(self) -> int:
@@ -36,8 +60,9 @@ class Recovery:
 
     @property
     def pending(self) -> list[Pod]:
-        """The replacements that the scheduler has turned down."""
-        refused = [pod for pod in self.unready if pod.unschedulable]
+        """The replacements that the scheduler has turned down, and will go on turning down."""
+        awaiting = [*self.awaiting_pods, *self.awaiting_nodes]
+        refused = [pod for pod in self.unready if pod.unschedulable and pod not in awaiting]
         # As many as were unready beforehand are not ours to find room for.
         ours = min(self.down, max(0, len(refused) - self.baseline.unready))
         return sorted(refused, key=lambda pod: -pod.created_at)[:ours]
@@ -53,7 +78,7 @@ def is_recreated(pod: Pod) -> bool:
 
 
 def baseline(pods: Sequence[Pod], now: float) -> Baseline:
-    live = [pod for pod in pods if not pod.is_stopping]
+    live = [pod for pod in pods if pod.is_replica]
     # Pods' times are in whole seconds, and a replacement must not seem older than its baseline.
     return Baseline(len(live), sum(pod.ready for pod in live), math.floor(now))
 
@@ -86,7 +111,20 @@ def assess(before: Baseline, live: Sequence[Pod], wanted: int | None) -> Recover
 
 
 def explain(workload: Workload, state: Recovery) -> str:
+    old = f" {listed(state.disowned)} goes on serving meanwhile." if state.disowned else ""
+    return _shortfall(workload, state) + old
+
+
+def _shortfall(workload: Workload, state: Recovery) -> str:
+    short = next((each for each in state.targets if each.healthy < each.needed), None)
+    if short and state.ready >= state.needed:
+        return (
+            f"{workload} has {short.healthy} of {short.needed} healthy targets in {short.arn}. If "
+            "that lasts, check the controller that registers its pods, and the health check."
+        )
     counts = f"{workload} has {state.ready} of {state.needed} pods ready"
+    if state.refusal and state.is_missing_pods:
+        return f"{counts}, and its controller cannot create the missing ones: {state.refusal}."
     newest = max(state.unready, key=lambda p: (bool(p.trouble), p.created_at), default=None)
     if newest is None:
         return f"{counts}, and its controller has not created the missing ones."

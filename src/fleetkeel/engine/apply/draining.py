@@ -11,10 +11,10 @@ from fleetkeel.aws.client.region import Region
 from fleetkeel.core.clock import Interrupted
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.moves import checks, diagnosis, openings, phases, selection
+from fleetkeel.core.moves import checks, openings, phases, selection
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.moves.options import IN_AN_APPLY, Options
+from fleetkeel.core.moves.options import Options, in_an_apply
 from fleetkeel.core.plan import steps
 from fleetkeel.core.plan.reductions import Planned, Reduction
 from fleetkeel.core.plan.updating import sizes_of
@@ -54,13 +54,14 @@ def roll(aws: Region, group: Group, step: steps.Roll, warn: Warn) -> None:
 
 def scale_in(aws: Region, identity: Identity, step: steps.ScaleIn, warn: Warn) -> None:
     remedy = "The nodes that remain are open, and the new sizes were not set. Apply again to go on."
-    runner = _runner(aws, IN_AN_APPLY, step.timeout_seconds, warn)
+    options, where = in_an_apply(step.policy), step.policy.drain or ""
+    runner = _runner(aws, options, step.policy.timeout_seconds, warn)
     with _advising(remedy):
         group = observe.require(aws, identity, instances=True)
         # A group that has no instance has no need of its cluster, which may be gone.
         is_marked = (found := journal.unfinished(group)) is not None and found.kubernetes
-        cluster = clusters.connect(aws, step.cluster) if group.staying or is_marked else None
-        problems = check_scale_in(aws, cluster, group, _goal(step, group).desired, {})
+        cluster = clusters.connect(aws, where) if group.staying or is_marked else None
+        problems = check_scale_in(aws, cluster, group, _goal(step, group).desired, options, {})
         if has_errors(problems):
             raise Refusal(*(each for each in problems if not each.warning))
         for problem in problems:
@@ -90,7 +91,12 @@ def _goal(step: steps.ScaleIn, group: Group) -> Sizes:
 
 
 def check_scale_in(
-    aws: Region, cluster: Cluster | None, group: Group, size: int, planned: Planned
+    aws: Region,
+    cluster: Cluster | None,
+    group: Group,
+    size: int,
+    options: Options,
+    planned: Planned,
 ) -> list[Problem]:
     """What stands against cutting the group to that size, along with what else is `planned`.
 
@@ -103,16 +109,16 @@ def check_scale_in(
     ]
     if not cluster:
         return problems
-    if denied := clusters.missing_permissions(cluster, IN_AN_APPLY.consent):
+    if denied := clusters.missing_permissions(cluster, options.consent):
         return problems + denied
     entry = replace(openings.scale_in(group, size), step="trim")
-    move = Move(Side(group, entry), options=IN_AN_APPLY)
+    move = Move(Side(group, entry), options=options)
     snapshot = clusters.survey(aws, cluster)
     going = selection.emptiest_instances(replace(move, snapshot=snapshot))
     # Terraform plans groups side by side. Of two, the one that says so later sees both.
     planned[group.name] = Reduction(frozenset(each.id for each in going), is_cut=True)
     snapshot = clusters.with_planned(snapshot, planned)
-    return problems + diagnosis.in_place(cluster.name, move, snapshot, lambda _: going)
+    return problems + clusters.check_in_place(cluster, move, snapshot, going)
 
 
 def _runner(aws: Region, options: Options, timeout_seconds: float, warn: Warn) -> Runner:

@@ -1,20 +1,22 @@
 """The cluster's part of a snapshot: its watched view, the moves' claims, and what owners want."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from fleetkeel.core.model import claims
 from fleetkeel.core.model.claims import Claims
-from fleetkeel.core.model.cluster import Workload
+from fleetkeel.core.model.cluster import Controller, Workload
+from fleetkeel.core.model.group import Instance
+from fleetkeel.core.moves import overlap
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.moves.snapshot import Snapshot
+from fleetkeel.core.moves.snapshot import STALE_SECONDS, Snapshot
 from fleetkeel.core.rules.eviction import must_go
+from fleetkeel.engine.moves import own_pod
 from fleetkeel.kube.cluster import Cluster
 
 # A controller gets this long to recreate a pod before we spend a call on asking it.
 ASK_OWNER_SECONDS = 3
-# A Job has no scale to ask for. One that wants a pod back creates it within moments.
-JOB_SECONDS = 20
 
 
 def read_claims(cluster: Cluster) -> Claims:
@@ -25,37 +27,81 @@ class ClusterReader:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self._short_since: dict[Workload, float] = {}
+        self._controllers: dict[Workload, tuple[Controller, float]] = {}
         self._has_read = False
 
     def read(self, move: Move, now: Callable[[], float]) -> Snapshot:
         view = self.cluster.view()
-        snapshot = replace(move.snapshot, cluster=view, now=now())
+        snapshot = replace(move.snapshot, cluster=view, now=now(), own_pod=own_pod.name())
         move = replace(move, snapshot=replace(snapshot, claims=read_claims(self.cluster)))
-        return replace(move.snapshot, replicas=self._replicas(move))
+        short = self._long_short_of_pods(move)
+        answers = zip(short, self.cluster.each(self.cluster.replicas, short), strict=True)
+        replicas = {workload: count for workload, count in answers if count is not None}
+        return replace(
+            move.snapshot,
+            replicas=replicas,
+            refusals=self._refusals(move, short, replicas),
+            controllers=self.controllers(move, move.batch),
+        )
 
-    def _replicas(self, move: Move) -> dict[Workload, int]:
+    def controllers(self, move: Move, going: Sequence[Instance]) -> dict[Workload, Controller]:
+        """Each costs a call, so only those are read that decide how a pod is to be moved."""
+        move, now = (
+            replace(move, snapshot=replace(move.snapshot, controllers={})),
+            move.snapshot.now,
+        )
+        wanted = {
+            *(
+                p.workload
+                for p in move.pods_on(going)
+                if p.finishes or overlap.goes_second(move, p)
+            ),
+            *(pod.workload for pod in overlap.disowned_here(move)),
+            *(lack.daemon_set for lack in move.lacking_daemons),
+        }
+        known = self._controllers = {
+            workload: (controller, read_at)
+            for workload, (controller, read_at) in self._controllers.items()
+            if now < read_at + STALE_SECONDS
+        }
+        due = sorted(wanted - known.keys())
+        for workload, each in zip(
+            due, self.cluster.each(self.cluster.controller, due), strict=True
+        ):
+            known[workload] = each, now
+        return {workload: controller for workload, (controller, _) in known.items()}
+
+    def _long_short_of_pods(self, move: Move) -> list[Workload]:
         """Pods that stay away may have been scaled away, which only their owner can say."""
         now, known = move.snapshot.now, self._short_since
         self._short_since = {each: known.get(each, now) for each in _short_of_pods(move)}
-        waited = {each: now - since for each, since in self._short_since.items()}
-        jobs = {w: 0 for w, seconds in waited.items() if w.kind == "Job" and seconds >= JOB_SECONDS}
         # A move's first look may be its only one, as for `status`, so it cannot wait to ask.
         least = ASK_OWNER_SECONDS if self._has_read else 0
         self._has_read = True
-        asked = sorted(w for w, seconds in waited.items() if w.kind != "Job" and seconds >= least)
-        answers = zip(asked, self.cluster.each(self.cluster.replicas, asked), strict=True)
-        return jobs | {workload: count for workload, count in answers if count is not None}
+        return sorted(each for each, since in self._short_since.items() if now - since >= least)
+
+    def _refusals(
+        self, move: Move, short: Sequence[Workload], replicas: Mapping[Workload, int]
+    ) -> dict[Workload, str]:
+        def refusal(workload: Workload) -> str:
+            return self.cluster.refusal(workload, since=move.ledger.baselines[workload].at)
+
+        unmet = [each for each in short if _replicas(move, each) < replicas.get(each, math.inf)]
+        return dict(zip(unmet, self.cluster.each(refusal, unmet), strict=True))
+
+
+def _replicas(move: Move, workload: Workload) -> int:
+    return sum(pod.is_replica for pod in move.pods_of(workload))
 
 
 def _short_of_pods(move: Move) -> Iterable[Workload]:
     """Some controllers create a pod only once the one that a drain evicted has stopped."""
     cordoned: set[str] | None = None
     for workload, before in move.ledger.baselines.items():
-        pods = move.pods_of(workload)
-        if sum(not pod.is_stopping for pod in pods) >= before.replicas:
+        if _replicas(move, workload) >= before.replicas:
             continue
         if cordoned is None:
             cordoned = {node.name for node in (move.snapshot.nodes or {}).values() if node.cordoned}
-        now = move.snapshot.cluster_time
+        pods, now = move.pods_of(workload), move.snapshot.cluster_time
         if not any(p.is_stopping and p.node in cordoned and must_go(p, now) for p in pods):
             yield workload

@@ -9,9 +9,11 @@ from fleetkeel.aws.client.region import Region
 from fleetkeel.core.clock import Interrupted
 from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group
+from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves import checks, openings, phases, succession
 from fleetkeel.core.moves.actions import Wait
-from fleetkeel.core.moves.options import IN_AN_APPLY
+from fleetkeel.core.moves.gate.placement import NO_FIT, NO_ROOM
+from fleetkeel.core.moves.options import in_an_apply
 from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
 from fleetkeel.core.rules import lineage, membership, placement
 from fleetkeel.core.wording import command
@@ -21,7 +23,7 @@ from fleetkeel.engine.lineages import Lineage
 from fleetkeel.engine.moves.custody import Overtaken
 from fleetkeel.engine.moves.leases import Rival
 from fleetkeel.engine.moves.runner import Runner
-from fleetkeel.engine.moves.successors import Search
+from fleetkeel.engine.moves.successors import Candidates, Replacement, Search
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,10 @@ _ALONE = (
     "destroy can take the turn of that create under Terraform's -parallelism. To replace the "
     "group, set create_before_destroy in its lifecycle block. To end the whole lineage, with no "
     "successor and no drain, set FLEETKEEL_TEARDOWN=1."
+)
+_NOWHERE = (
+    "The group was left as it is. To replace it, set create_before_destroy in its lifecycle block. "
+    "To destroy the whole cluster, with no drain, set FLEETKEEL_TEARDOWN=1."
 )
 _PART_WAY = (
     "The group is partly drained and cannot grow. Correct this and apply again to go on, or undo "
@@ -45,6 +51,8 @@ def retire(
     lineage: str | None,
     drain: str | None,
     timeout_seconds: float,
+    replacement: str | None = None,
+    force_after: str | None = None,
     min_ready_percent: float = 100,
     own_refresh: str | None = None,
     is_replaced: bool = False,
@@ -53,14 +61,19 @@ def retire(
 ) -> list[Problem]:
     """Sets the group to zero, and returns warnings. Its last instances may still be terminating.
 
+    Its successor is a member of its `lineage`, or else the group called `replacement`.
     `own_refresh` is cancelled once nothing stands in the way. A group that `is_replaced` by another
     of the same resource stands for the same fleet, so its size is never added to others'. `applied`
     names the groups that the same apply has finished with, and grows as it goes on.
     """
-    options = replace(IN_AN_APPLY, min_ready_percent=min_ready_percent)
+    options = replace(
+        in_an_apply(Policy.of(force_after=force_after)), min_ready_percent=min_ready_percent
+    )
     running = Runner(aws, options, lambda event: log.info("%s", event), runner)
     running.deadline = aws.clock.now() + timeout_seconds
-    members = Lineage(aws, lineage, placement.of_group(group, drain)) if lineage else None
+    members: Candidates | None = Replacement(aws, replacement) if replacement else None
+    if lineage:
+        members = Lineage(aws, lineage, placement.of_group(group, drain))
     adds_up = not (is_replaced or group.is_starting)
     search = Search(aws, members, adds_up, applied) if members else None
     _Handover(running, group, search, drain, own_refresh).perform()
@@ -97,6 +110,8 @@ class _Handover:
         except Refusal as refusal:
             undo = command("shift", self._group.name, flags="--rollback")
             untouched = _ALONE if isinstance(refusal, succession.NoMember) else _UNTOUCHED
+            if not self._search and refusal.problems[0].summary in (NO_FIT, NO_ROOM):
+                untouched = _NOWHERE
             remedy = _PART_WAY.format(undo=undo) if self._is_part_way else untouched
             self._tidy()
             raise refusal.adding(remedy) from refusal
@@ -197,7 +212,7 @@ class _Handover:
         if not (move.green and search and search.adds_up):
             return
         green, size = move.green.group, move.journal.base + move.journal.target
-        if mark := succession.carries(move.blue.group, green, size, search.lineage.members()):
+        if mark := succession.carries(move.blue.group, green, size, search.candidates.members()):
             self._custody.leases.write(green.name, {marks.CARRIES: mark})
         elif marks.CARRIES in green.tags:
             writes.delete_tags(self._aws, green.name, [marks.CARRIES])
@@ -235,7 +250,7 @@ class _Handover:
                 raise Refusal(checks.wrong_cluster(cluster.name, group))
             detail = f'No instance of "{group.name}" had joined {cluster.name}.'
             runner.warn(warning("Nothing to drain", detail))
-        problems = clusters.check(move, snapshot)
+        problems = clusters.check(cluster, move, snapshot)
         if has_errors(problems):
             raise Refusal(*(each for each in problems if not each.warning))
         for problem in problems:

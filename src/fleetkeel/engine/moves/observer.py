@@ -18,7 +18,8 @@ from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.moves.traffic import HEALTH_SECONDS
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules.readiness import TargetHealth
-from fleetkeel.engine import observe
+from fleetkeel.engine import images, observe
+from fleetkeel.engine.moves.pod_target_reader import PodTargetReader
 
 # Finding external target groups costs a call for each one in the VPC.
 SEARCH_SECONDS = 300
@@ -37,6 +38,8 @@ class Observer:
     ) -> None:
         """It accepts another's search for target groups that is up to `search_age` old."""
         self._aws, self._beat, self._search_age = aws, beat, search_age
+        self._pod_targets = PodTargetReader(aws, beat)
+        self._images: dict[str, str] = {}
         self._since = 0.0
         self._external: list[str] = []
         self._searched_at = -math.inf
@@ -52,7 +55,10 @@ class Observer:
     def look(self, move: Move, step: Step) -> Snapshot:
         """`move` has the groups as they are now, and the cluster as it was last seen."""
         self._since = self._since or move.blue.group.seen_at
-        seen = Snapshot(self._aws.clock.now(), cluster=move.snapshot.cluster)
+        pod_targets = self._pod_targets.read(move) if move.journal.kubernetes else {}
+        seen = Snapshot(
+            self._aws.clock.now(), cluster=move.snapshot.cluster, pod_targets=pod_targets
+        )
         is_ending = step in ("finish", "done")
         if move.journal.kind == "roll" and not is_ending:
             seen = replace(seen, outdated=self.outdated(move), warming=self._warming(move))
@@ -91,7 +97,9 @@ class Observer:
     def outdated(self, move: Move) -> frozenset[str]:
         group, journal = move.blue.group, move.journal
         aliases = observe.aliases(self._aws, group)
-        template = (templates.wanted(group, aliases), group.arguments.get("launch_configuration"))
+        wanted = images.behind_parameters(self._aws, group, aliases)
+        configuration = group.arguments.get("launch_configuration")
+        template = (templates.wanted(group, aliases), configuration, wanted)
         if self._template not in (None, template):
             self._template = None
             detail = (
@@ -107,7 +115,8 @@ class Observer:
                 else None
             )
             self._all_old = set() if newer is None else {e.id for e in group.instances} - newer
-        also = self._all_old | (move.memory.also_replace or set())
+        on_old_images = images.on_another(self._aws, group, wanted, self._images)
+        also = self._all_old | on_old_images | (move.memory.also_replace or set())
         return frozenset(
             e.id for e in in_place.to_replace(group, aliases, also, move.goal, move.options)
         )

@@ -64,6 +64,9 @@ class Performer:
                 self._claim(claims)
             case actions.PatchNodes(patches):
                 self._patch(patches)
+            case actions.Readopt() if self._cluster:
+                self.has_written = True
+                cluster_writer.readopt(self._cluster, action, self.move)
             case actions.Announce() if self._cluster:
                 cluster_writer.announce(self._cluster, action)
 
@@ -83,7 +86,10 @@ class Performer:
                 excluded = (each for each in permit.acts if isinstance(each, acts.Exclude))
                 exclude = node_changes.exclude_from_load_balancers
                 self._patch([each.also + exclude(each.node) for each in excluded])
-            case acts.Evict() | acts.Recall() if self._cluster:
+            case acts.Disown() if self._cluster:
+                self.has_written = True
+                cluster_writer.disown(self._cluster, permit, self.move, self._aws.clock)
+            case acts.Evict() | acts.Dismiss() | acts.Recall() if self._cluster:
                 self.has_written = True
                 cluster_writer.evict(
                     self._cluster, permit, self.move, self._aws.clock, self._report

@@ -131,7 +131,7 @@ def _cluster_problems(aws: Region, cluster: Cluster, plan: Plan) -> list[Problem
         return []
     green = Side(plan.green, Entry("green")) if plan.green else None
     move = Move(Side(blue, plan.move), green, options=plan.request.options)
-    return clusters.check(move, snapshot)
+    return clusters.check(cluster, move, snapshot)
 
 
 def room_for_journal(aws: Region, blue: Group, green: Group | None) -> list[Problem]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from fleetkeel.aws import balancers
 from fleetkeel.aws.autoscaling import reads
@@ -10,15 +11,16 @@ from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.declaration import Record
 from fleetkeel.core.model.group import Group
+from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves import checks, openings, succession
 from fleetkeel.core.moves.gate.placement import NO_FIT, NO_ROOM
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.moves.options import IN_AN_APPLY
+from fleetkeel.core.moves.options import in_an_apply
 from fleetkeel.core.plan import destruction, forecast
 from fleetkeel.core.plan.reductions import Planned, Reduction, has_cut
 from fleetkeel.core.problems import Problem, Refusal, warning
-from fleetkeel.core.rules import membership, ownership, placement, readiness
+from fleetkeel.core.rules import default_drain, membership, ownership, placement, readiness
 from fleetkeel.core.schema.group import ATTACHMENTS
 from fleetkeel.engine import clusters
 from fleetkeel.engine.lineages import Lineage
@@ -31,12 +33,13 @@ def of_destroy(
     aws: Region,
     last: Record,
     group: Group,
-    drain: str | None,
+    draining: Policy,
     planned: Planned,
     *,
     is_replaced: bool,
 ) -> list[Problem]:
-    running = reads.active_refresh(aws, group.name)
+    """`draining` says where and how the nodes are drained, if they are."""
+    running, drain = reads.active_refresh(aws, group.name), draining.drain
     hands_over = bool(last.policy.lineage or drain)
     problems = destruction.obstacles(last, group, running, during_move=hands_over)
     if not hands_over:
@@ -57,7 +60,8 @@ def of_destroy(
         has_heir = is_replaced or bool(last.policy.lineage)
         if not has_heir:
             planned[group.name] = Reduction(frozenset(e.id for e in group.staying), is_cut=False)
-        found = if_accessible(lambda: _cluster_problems(aws, group, drain, planned))
+        draining = replace(draining, drain=drain)
+        found = if_accessible(partial(_cluster_problems, aws, group, draining, planned), draining)
         problems += (each for each in found if not (has_heir and each.summary in _ABOUT_ROOM))
     return problems
 
@@ -105,29 +109,35 @@ def _handover(
             )
 
 
-def _cluster_problems(aws: Region, group: Group, drain: str, planned: Planned) -> list[Problem]:
-    cluster = clusters.connect(aws, drain)
+def _cluster_problems(
+    aws: Region, group: Group, draining: Policy, planned: Planned
+) -> list[Problem]:
+    cluster, options = clusters.connect(aws, draining.drain or ""), in_an_apply(draining)
     # Plans are often made with a role that may only read, and a successor may prove the cluster.
-    doubts = clusters.missing_permissions(cluster, IN_AN_APPLY.consent)
+    doubts = clusters.missing_permissions(cluster, options.consent)
+    if doubts and draining.is_drain_implied:
+        raise Refusal(*doubts)
     snapshot = clusters.survey(aws, cluster, with_claims=not doubts)
     if doubts:
         cluster.close()  # It may be unable to watch, so the next group's check must list afresh.
     if group.ready_capacity and not group.has_any_of(snapshot.nodes or ()):
         doubts.append(checks.wrong_cluster(cluster.name, group))
-    move = Move(Side(group, openings.handover(group)), options=IN_AN_APPLY)
-    problems = clusters.check(move, clusters.with_planned(snapshot, planned))
+    move = Move(Side(group, openings.handover(group)), options=options)
+    problems = clusters.check(cluster, move, clusters.with_planned(snapshot, planned))
     if has_cut(planned, snapshot.nodes or ()):
         # The cut would have been refused, had Terraform planned it after this destroy.
         problems = [replace(p, warning=False) if p.summary in _ABOUT_ROOM else p for p in problems]
     return [*problems, *(replace(each, warning=True) for each in doubts)]
 
 
-def if_accessible(check: Callable[[], list[Problem]]) -> list[Problem]:
-    """A plan that cannot read the cluster says so, and goes on."""
+def if_accessible(check: Callable[[], list[Problem]], policy: Policy) -> list[Problem]:
+    """A plan that cannot read a cluster which the user has named says so, and goes on."""
     try:
         with errors.explained():
             return check()
     except Refusal as refusal:
+        if policy.is_drain_implied:
+            return [default_drain.out_of_reach(policy, refusal)]
         reason = refusal.problems[0].detail
         detail = f"This plan could not check the drain; the apply will. {reason}"
         return [warning("The cluster was not checked", detail)]

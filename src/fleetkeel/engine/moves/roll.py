@@ -10,8 +10,8 @@ from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.group import Group, capacity
-from fleetkeel.core.moves import checks, diagnosis, openings, outline, phases
-from fleetkeel.core.moves.drain import AtCanary
+from fleetkeel.core.moves import checks, openings, outline, phases
+from fleetkeel.core.moves.drain import AtCanary, OnOwnNode
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import DEFAULT_SURGE, RollRequest
@@ -20,7 +20,7 @@ from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
 from fleetkeel.core.rules import staleness
 from fleetkeel.core.wording import counted, listed
 from fleetkeel.engine import clusters, observe
-from fleetkeel.engine.moves import preflight
+from fleetkeel.engine.moves import own_pod, preflight
 from fleetkeel.engine.moves.events import Outcome, Report
 from fleetkeel.engine.moves.observer import Observer
 from fleetkeel.engine.moves.runner import Halted, Runner
@@ -143,11 +143,12 @@ def _cluster_problems(
     ) or request.abandon:
         return denied
     snapshot = clusters.survey(aws, cluster)
-    return [each for move in moves for each in diagnosis.in_place(cluster.name, move, snapshot)]
+    return [each for move in moves for each in clusters.check_in_place(cluster, move, snapshot)]
 
 
 def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) -> Outcome:
-    finished = _side_by_side(aws, plan, report, name)
+    with own_pod.leaving(plan.cluster):
+        finished = _side_by_side(aws, plan, report, name)
     for group in plan.idle:
         _clear_dead_leases(aws, plan, group, report, name)
     idle = listed([group.name for group in plan.idle])
@@ -173,7 +174,7 @@ def _side_by_side(aws: Region, plan: Plan, report: Report, name: str | None) -> 
                     finished[move.blue.name] = perform_one(runner, plan, move)
             except Refusal as refusal:
                 stops[move.blue.name] = refusal
-                if not isinstance(refusal, AtCanary):
+                if not isinstance(refusal, AtCanary | OnOwnNode):
                     failed.set()
             except BaseException:
                 failed.set()
@@ -201,7 +202,7 @@ def _first_cause(stops: dict[str, Refusal], finished: list[str], not_begun: list
     """One refusal for all the groups, with the exit code of the first that did not ask to stop."""
     halted = [name for name, stop in stops.items() if isinstance(stop, Halted)]
     causes = {name: stop for name, stop in stops.items() if name not in halted}
-    first = min(causes, key=lambda name: isinstance(causes[name], AtCanary))
+    first = min(causes, key=lambda name: isinstance(causes[name], AtCanary | OnOwnNode))
     cause = causes.pop(first)
     notes = [
         *([f"This is what stopped {first}."] if len(stops) > 1 else []),

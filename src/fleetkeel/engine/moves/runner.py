@@ -251,14 +251,18 @@ class Runner:
 
     def until(self, step: Step, attempt: Callable[[], T | Wait], patience_seconds: float = 0) -> T:
         """Repeats an attempt through passing faults. Pauses when it has long made no progress."""
-        clock, patience = self.aws.clock, patience_seconds or self.options.patience_seconds
+        clock, patience = self.aws.clock, patience_seconds or self.options.patience
         progress_seen: set[Hashable] = {None, self._terminations}
         progress_at, shown, wait = clock.now(), Progress(step, 0, 0), AGAIN
-        waited_at = progress_at
+        waited_at = excused_at = progress_at
 
         def next_due(now: float) -> float | None:
             idle = now - progress_at
-            end = min(self.deadline, progress_at + min(patience, wait.patience_seconds))
+            # What follows a long wait that was in order gets its own share of patience.
+            end = max(progress_at, excused_at) + min(patience, wait.patience_seconds)
+            if wait.may_take_seconds:
+                end = progress_at + max(patience, wait.may_take_seconds)
+            end = min(self.deadline, end)
             interval = min(SLOWEST_POLL_SECONDS, max(FASTEST_POLL_SECONDS, idle * POLL_SHARE))
             is_quick = wait is AGAIN and now - waited_at < SLOWEST_POLL_SECONDS
             if now >= end:
@@ -272,6 +276,7 @@ class Runner:
                 return result
             # Writes that end a long wait are followed up at once, unless they go on and on.
             waited_at = waited_at if wait is AGAIN else clock.now()
+            excused_at = clock.now() if wait.may_take_seconds else excused_at
             wait = result
             # If reads lag, a run can go from one termination to the next with no other wait.
             signs = {wait.progress, self._terminations}

@@ -10,7 +10,7 @@ from fleetkeel.core.moves import openings, outline, phases
 from fleetkeel.core.moves.options import Request
 from fleetkeel.core.problems import Refusal, has_errors, warning
 from fleetkeel.core.rules import readiness
-from fleetkeel.engine.moves import preflight
+from fleetkeel.engine.moves import own_pod, preflight
 from fleetkeel.engine.moves.events import Outcome, Report
 from fleetkeel.engine.moves.preflight import Plan
 from fleetkeel.engine.moves.runner import Runner
@@ -27,7 +27,7 @@ def shift(
 def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) -> Outcome:
     runner = Runner(aws, plan.request.options, report, name)
     runner.use(plan.cluster)
-    with runner.holding_leases():
+    with own_pod.leaving(plan.cluster), runner.holding_leases():
         return _perform(runner, plan)
 
 

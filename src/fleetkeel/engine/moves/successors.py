@@ -1,7 +1,8 @@
-"""Waits for the member of a lineage that a destroy can hand over to."""
+"""Waits for the group that a destroy can hand over to."""
 
 from collections.abc import Container
 from dataclasses import dataclass
+from typing import Protocol
 
 from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client.region import Region
@@ -12,17 +13,32 @@ from fleetkeel.core.moves.actions import Wait
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.rules import readiness
 from fleetkeel.engine import observe
-from fleetkeel.engine.lineages import Lineage
 
 APPEAR_SECONDS = 180
 # Members that are destroyed together need a moment to say so, lest one is chosen as a successor.
 SETTLE_SECONDS = 5
 
 
+class Candidates(Protocol):
+    def members(self) -> list[Group]: ...
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """With no lineage, the only candidate is the group at the old one's address."""
+
+    aws: Region
+    name: str
+
+    def members(self) -> list[Group]:
+        group = self.aws.groups.read(self.name)
+        return [group] if group and not group.deleting else []
+
+
 @dataclass
 class Search:
     aws: Region
-    lineage: Lineage
+    candidates: Candidates
     adds_up: bool
     """Whether the old group's size is added to that of others that hand over to the same one."""
     applied: Container[str]
@@ -36,7 +52,7 @@ class Search:
         self._settled_at = min(deadline, now + SETTLE_SECONDS) if self.adds_up else now
 
     def attempt(self, old: Group, target: int) -> Group | Wait:
-        now, found = self.aws.clock.now(), self.lineage.members()
+        now, found = self.aws.clock.now(), self.candidates.members()
         # A group that failed in an earlier apply may be about to be replaced by this one.
         has_failed = any(creates.failure(each) and each.name in self.applied for each in found)
         may_appear = now < self._appear_by and not has_failed

@@ -59,8 +59,8 @@ class LoadBalancerController:
         ):
             since = {(action, each): earlier.get((action, each), now) for each in sorted(ids)}
             self._waiting_since |= since
-            if due := [{"Id": each} for (_, each), time in since.items() if now - time >= delay]:
-                self._call(action, due)
+            due = [each for (_, each), time in since.items() if now - time >= delay]
+            change_targets(self._sandbox, self._arn, action, due)
 
     def _wants(self, event: InstanceEvent) -> bool:
         if (self.groups is not None and event.group not in self.groups) or not self.selects(event):
@@ -74,17 +74,6 @@ class LoadBalancerController:
         elif event.is_stop:
             self._running.pop(event.instance_id, None)
 
-    def _call(self, action: str, targets: list[dict[str, str]]) -> None:
-        # Like the real one, it tries again at its next scan.
-        with suppress(ClientError):
-            self._sandbox.call(
-                action,
-                caller="load balancer controller",
-                service="elbv2",
-                TargetGroupArn=self._arn,
-                Targets=targets,
-            )
-
     def _tag(self, cluster: str) -> None:
         tags = {
             "elbv2.k8s.aws/cluster": cluster,
@@ -93,4 +82,18 @@ class LoadBalancerController:
         }
         self._sandbox.client("elbv2").add_tags(
             ResourceArns=[self._arn], Tags=[{"Key": k, "Value": v} for k, v in tags.items()]
+        )
+
+
+def change_targets(sandbox: Sandbox, arn: str, action: str, ids: Collection[str]) -> None:
+    if not ids:
+        return
+    # Like the real controller, a stand-in tries again at its next scan.
+    with suppress(ClientError):
+        sandbox.call(
+            action,
+            caller="load balancer controller",
+            service="elbv2",
+            TargetGroupArn=arn,
+            Targets=[{"Id": each} for each in sorted(ids)],
         )

@@ -31,6 +31,9 @@ class Blueprint:
     """ID, name and version number."""
     launch_configuration: str | None = None
     image: str | None = None
+    """An override's."""
+    template_image: str = ""
+    """With a parameter resolved. A refresh that skips matching instances does not look at it."""
 
     @property
     def version(self) -> str | None:

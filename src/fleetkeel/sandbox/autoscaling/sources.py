@@ -8,6 +8,7 @@ from fleetkeel.sandbox.protocol.errors import check_choice, check_range, invalid
 
 KEYS = ("LaunchConfigurationName", "LaunchTemplate", "MixedInstancesPolicy")
 _SPEC = "LaunchTemplateSpecification"
+_BY_PARAMETER = "resolve:ssm:"
 _SPOT_STRATEGIES = (
     "lowest-price",
     "capacity-optimized",
@@ -87,7 +88,7 @@ def has_requirements(region: Region, settings: Json) -> bool:
 
 def has_image_parameter(region: Region, settings: Json) -> bool:
     versions = (template_version(region, each) for each in specifications(settings))
-    return any(each.image_id.startswith("resolve:ssm:") for each in versions)
+    return any(each.image_id.startswith(_BY_PARAMETER) for each in versions)
 
 
 def identities(group: Group) -> set[object]:
@@ -129,7 +130,16 @@ def _blueprint(region: Region, spec: Json, override: Json, unit: str) -> Bluepri
         instance_type, vcpus = f"m5.{size}", _M5_VCPUS[size]
         weight = {"vcpu": vcpus, "memory-mib": vcpus * _M5_MIB_PER_VCPU}.get(unit, weight)
     instance_type = instance_type or version.instance_type or "m1.small"
-    return Blueprint(instance_type, weight, template, image=override.get("ImageId"))
+    image = _resolved(region, version.image_id or "")
+    return Blueprint(instance_type, weight, template, None, override.get("ImageId"), image)
+
+
+def _resolved(region: Region, image: str) -> str:
+    if not image.startswith(_BY_PARAMETER):
+        return image
+    with region.world.moto.backend("ssm", region.account, region.name) as ssm:
+        parameter = ssm.get_parameter(image.removeprefix(_BY_PARAMETER))
+    return str(parameter.value) if parameter else image
 
 
 def _specification(region: Region, spec: Json) -> Json:

@@ -1,5 +1,6 @@
 """Makes the sandbox's instances nodes of a real Kubernetes API server, and pretends to run pods."""
 
+import ipaddress
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -25,7 +26,8 @@ class Kubelets:
 
     A node is named after its instance. Times are real seconds, as the control plane's are, and
     `renew_seconds` must be under its node monitor's grace period. `pending` and `removable` are
-    what an `Autoscaler` asks, and `labels` what a `LoadBalancerController` does.
+    what an `Autoscaler` asks, `labels` what a `LoadBalancerController` does, and `endpoints` what a
+    `PodTargetController` does.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Kubelets:
         self._running: dict[str, InstanceEvent] = {}
         self._gone: set[str] = set()
         """The scheduler may still bind a pod to one of these."""
+        self._addresses = ipaddress.ip_network("10.64.0.0/10").hosts()
         self._tasks = Tasks(sandbox.report)
 
     def __enter__(self) -> Self:
@@ -93,10 +96,13 @@ class Kubelets:
 
     def runs(self, instance_id: str, /, **labels: str) -> bool:
         """Whether the instance runs a ready pod that has these labels."""
-        return instance_id in self._running and any(
-            labels.items() <= pod["metadata"].get("labels", {}).items() and manifests.is_ready(pod)
-            for pod in self._pods_on(instance_id)
-        )
+        pods = self._pods_on(instance_id) if instance_id in self._running else []
+        return any(_is_ready_with(pod, labels) for pod in pods)
+
+    def endpoints(self, **labels: str) -> list[str]:
+        """The addresses of the ready pods that have these labels."""
+        pods = (pod for node in list(self._running) for pod in self._pods_on(node))
+        return [pod["status"]["podIP"] for pod in pods if _is_ready_with(pod, labels)]
 
     def _pods_on(self, node: str) -> list[Json]:
         return list(self._pods[node].values())
@@ -163,8 +169,10 @@ class Kubelets:
             self._tasks.after(0, lambda: self._report(pod, manifests.waiting(pod, start)))
             return
 
+        ip = pod["status"].get("podIP") or str(next(self._addresses))
+
         def run() -> None:
-            self._report(pod, manifests.running(pod))
+            self._report(pod, manifests.running(pod, ip))
             if (seconds := self.finishes(pod)) is not None:
                 self._tasks.after(seconds, lambda: self._report(pod, manifests.succeeded(pod)))
 
@@ -184,6 +192,10 @@ class Kubelets:
         """Outside its own `with`, the sandbox moves on only when it is asked something."""
         self._sandbox.now()
         self._tasks.after(0.05, self._keep_time)
+
+
+def _is_ready_with(pod: Json, labels: Mapping[str, str]) -> bool:
+    return labels.items() <= pod["metadata"].get("labels", {}).items() and manifests.is_ready(pod)
 
 
 def _is_deleted(pod: Json) -> bool:

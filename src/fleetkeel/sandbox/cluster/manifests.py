@@ -45,8 +45,9 @@ def renewal() -> Json:
     return {"spec": {"renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")}}
 
 
-def running(pod: Json) -> Json:
-    return _status(pod, "Running", {"running": {}})
+def running(pod: Json, ip: str) -> Json:
+    started = {"podIP": ip, "podIPs": [{"ip": ip}], "startTime": _now()}
+    return {"status": _status(pod, "Running", {"running": {}})["status"] | started}
 
 
 def waiting(pod: Json, reason: str) -> Json:
@@ -76,8 +77,11 @@ def _status(pod: Json, phase: str, state: Json) -> Json:
 
 
 def _ready(ready: bool) -> Json:
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    return {"type": "Ready", "status": str(ready), "lastTransitionTime": now}
+    return {"type": "Ready", "status": str(ready), "lastTransitionTime": _now()}
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _taint(text: str) -> Json:

@@ -2,6 +2,7 @@
 
 The source has the instances old-0, which is the batch, and old-1. The destination has new-0 and
 new-1. A node has its instance's name, and room for ten pods. The workload web has four replicas.
+An earlier batch has shown that its namespace admits new pods.
 """
 
 from collections import defaultdict
@@ -14,6 +15,8 @@ from fleetkeel.core.model.cluster import (
     Budget,
     Budgets,
     ClusterView,
+    Controller,
+    Disowned,
     Node,
     NodePatch,
     Pod,
@@ -26,6 +29,8 @@ from fleetkeel.core.model.journal import Entry, digest
 from fleetkeel.core.moves.acts import (
     Cordon,
     Detach,
+    Dismiss,
+    Disown,
     Evict,
     Exclude,
     Finish,
@@ -38,9 +43,9 @@ from fleetkeel.core.moves.acts import (
     Terminate,
 )
 from fleetkeel.core.moves.intent import Side
-from fleetkeel.core.moves.move import Memory, Move
+from fleetkeel.core.moves.move import Memory, Move, Moved
 from fleetkeel.core.moves.options import Options
-from fleetkeel.core.moves.snapshot import Snapshot
+from fleetkeel.core.moves.snapshot import PodTargets, Snapshot
 
 NOW = 10_000.0
 DRAIN_BEGAN = NOW - 100
@@ -48,8 +53,11 @@ TARGET_GROUP = "arn:web"
 WEB = Workload("shop", "Deployment", "web")
 API = Workload("shop", "Deployment", "api")
 
+_MOVED = {Workload("shop", "Deployment", "earlier"): Moved(Baseline(1, 1, 0))}
+
 OPENING = (Reserve, Cordon)
-DRAIN = (Evict, Exclude, Terminate)
+DISPLACING = (Evict, Disown)
+DRAIN = (*DISPLACING, Exclude, Terminate)
 TAKING = (*OPENING, *DRAIN, Shrink)
 _AFTER_THE_DRAIN = (Terminate, Shrink, ResumeScaleIn, Detach, Finish)
 
@@ -78,7 +86,7 @@ class Scene:
     cluster_age: float = 0
     snapshot: Snapshot = field(default_factory=lambda: Snapshot(NOW, groups_read_at=NOW))
     options: Options = field(default_factory=Options)
-    memory: Memory = field(default_factory=lambda: Memory(batch=frozenset({"old-0"})))
+    memory: Memory = field(default_factory=lambda: Memory(frozenset({"old-0"}), moved=dict(_MOVED)))
     is_forced: bool = False
 
     def but(self, **changes):
@@ -147,6 +155,17 @@ class Scene:
         health = {TARGET_GROUP: states}
         return scene.seeing(external_health=health) if external else scene.seeing(health=health)
 
+    def with_controller(self, workload, **settings):
+        return self.seeing(
+            controllers={**self.snapshot.controllers, workload: Controller(**settings)}
+        )
+
+    def with_pod_targets(self, workload, age=0, **states):
+        """Each of its pods is a healthy target, but for those given, as in `web_0="initial"`."""
+        pods = (pod for pod in self.pods if pod.workload == workload)
+        by_uid = {pod.uid: states.get(pod.name.replace("-", "_"), "healthy") for pod in pods}
+        return self.seeing(pod_targets={workload: [PodTargets(TARGET_GROUP, by_uid, NOW - age)]})
+
     def with_claim(self, name, going, batch=(), age=0):
         claims = self.snapshot.claims
         claim = Claim(NOW - age, frozenset(going), frozenset(batch))
@@ -156,10 +175,11 @@ class Scene:
         claims = self.snapshot.claims
         return self.seeing(claims=replace(claims, debts={**claims.debts, **debts}))
 
-    def owing(self, workload, replicas, by="blue", claimed=None):
+    def owing(self, workload, replicas, by="blue", claimed=None, targets=0):
         """All of its replicas were ready when the drain began."""
         before = Baseline(replicas, replicas, DRAIN_BEGAN)
-        return self.with_debts({workload: Debt(before, frozenset({by}), claimed or {})})
+        had = {digest(TARGET_GROUP): targets} if targets else {}
+        return self.with_debts({workload: Debt(before, frozenset({by}), claimed or {}, had)})
 
     @property
     def move(self):
@@ -182,7 +202,9 @@ class Scene:
             by_node[pod.node].append(pod)
             by_workload[pod.workload].append(pod)
         unready = {pod.workload for pod in self.pods if not pod.ready and not pod.is_stopping}
-        pods = Pods(dict(by_node), dict(by_workload), unready)
+        pods = Pods(
+            dict(by_node), dict(by_workload), unready, [pod for pod in self.pods if pod.disowned]
+        )
         return ClusterView(self.nodes, pods, Budgets(self.budgets), NOW, self.cluster_age)
 
     @property
@@ -198,6 +220,8 @@ class Scene:
             Reserve: [Reserve(going, batch)],
             Cordon: [Cordon(going, batch)],
             Evict: [Evict(pod, self.is_forced) for pod in pods if not pod.stays],
+            Disown: [Disown(pod, self.is_forced) for pod in pods if not pod.stays],
+            Dismiss: [Dismiss(pod) for pod in pods if pod.disowned],
             Recall: [Recall(pod) for pod in self.pods if pod.node == "new-1"],
             Exclude: [Exclude(node, NodePatch(node)) for node in nodes],
             Terminate: [Terminate(name, [each.id for each in batch])],
@@ -236,9 +260,20 @@ def _at_the_moment_for(kind, scene):
         return scene
     scene = scene.with_claim("blue", going=["old-0", "old-1"], batch=["old-0"])
     scene = scene.with_node("old-0", cordoned=True).with_node("old-1", cordoned=True)
+    if kind is Disown:
+        return scene.with_controller(WEB, surges=True).with_controller(API, surges=True)
+    if kind is Dismiss:
+        return _overlapping(scene)
     if kind is Recall:
         return scene.owing(WEB, 4).with_replacement("web-3", ready=False)
     return _drained(kind, scene) if kind in _AFTER_THE_DRAIN else scene
+
+
+def _overlapping(scene):
+    """Web-0 has been disowned, and web-4 is ready in its place."""
+    scene = scene.running(WEB, "old-0", "new-0", "new-0", "new-1", "new-1").owing(WEB, 4)
+    scene = scene.with_pod("web-0", disowned=Disowned("web", "abc", ready=4))
+    return scene.with_replacement("web-4").with_controller(WEB, replicas=4)
 
 
 def _drained(kind, scene):

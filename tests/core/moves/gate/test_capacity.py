@@ -4,6 +4,7 @@ import pytest
 
 from fleetkeel.core.moves.acts import (
     Detach,
+    Dismiss,
     Evict,
     Exclude,
     Finish,
@@ -21,7 +22,7 @@ from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_eac
 DISRUPTIONS = (*TAKING, Detach, Recall, ResumeScaleIn)
 
 
-@for_each_kind(*DISRUPTIONS, PassCanary, Finish)
+@for_each_kind(*DISRUPTIONS, Dismiss, PassCanary, Finish)
 def test_a_stale_view_of_the_cluster_permits_nothing(kind):
     assert_admitted(shift(kind).but(cluster_age=14))
     assert_held(
@@ -32,7 +33,7 @@ def test_a_stale_view_of_the_cluster_permits_nothing(kind):
     )
 
 
-@for_each_kind(*DISRUPTIONS, PassCanary, Finish)
+@for_each_kind(*DISRUPTIONS, Dismiss, PassCanary, Finish)
 def test_a_stale_read_of_the_groups_permits_nothing(kind):
     assert_admitted(shift(kind).seeing(groups_read_at=NOW - 14))
     assert_held(

@@ -4,15 +4,16 @@ from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.moves.acts import Evict, Finish, Terminate
 from fleetkeel.core.moves.gate import admission
 from fleetkeel.core.moves.move import Moved
-from tests.core.moves.gate.scenes import API, DRAIN_BEGAN, OPENING, WEB, shift
+from tests.core.moves.gate.scenes import API, DISPLACING, DRAIN_BEGAN, OPENING, WEB, shift
 from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
 PENDING = {"node": "", "ready": False, "pending": True}
 TURNED_DOWN = {**PENDING, "unschedulable": True, "trouble": "Insufficient cpu."}
 
 
-def test_no_more_pods_go_while_the_scheduler_turns_down_a_replacement():
-    scene = shift(Evict).running(WEB, "old-0", *["new-0"] * 7).owing(WEB, 8)
+@for_each_kind(*DISPLACING)
+def test_no_more_pods_go_while_the_scheduler_turns_down_a_replacement(kind):
+    scene = shift(kind).running(WEB, "old-0", *["new-0"] * 7).owing(WEB, 8)
     assert_admitted(scene.with_replacement("web-7", **PENDING))
     assert_held(
         scene.with_replacement("web-7", **TURNED_DOWN),
@@ -96,4 +97,16 @@ def test_pods_that_fail_only_on_the_new_nodes_stop_a_run_that_did_not_move_them(
         by="moved_pods_still_serve",
         titled="Pods fail on the new nodes",
         saying="Deployment shop/api has 1 of 3 pods ready. shop/api-0 on new-0 is not ready.",
+    )
+
+
+def test_no_more_pods_go_while_a_controller_may_not_create_a_replacement():
+    scene = shift(Evict).running(API, "new-0", "new-1").owing(API, 3)
+    assert_admitted(scene)
+    assert_held(
+        scene.seeing(refusals={API: "exceeded quota"}),
+        by="no_replacement_is_refused",
+        titled="Pods cannot be created",
+        saying="Deployment shop/api has 2 of 3 pods ready, and its controller cannot create the "
+        "missing ones: exceeded quota.",
     )

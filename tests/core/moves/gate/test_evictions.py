@@ -4,19 +4,21 @@ import pytest
 
 from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.model.claims import MOST_DEBTS, MOST_PODS, Debt
-from fleetkeel.core.model.cluster import Workload
-from fleetkeel.core.moves.acts import Evict, Recall
+from fleetkeel.core.model.cluster import Toleration, Workload
+from fleetkeel.core.moves.acts import Disown, Evict, Recall
 from fleetkeel.core.rules.eviction import Consent
-from tests.core.moves.gate.scenes import API, DRAIN_BEGAN, NOW, WEB, shift
-from tests.core.moves.gate.verdicts import assert_admitted, assert_held
+from tests.core.moves.gate.scenes import API, DISPLACING, DRAIN_BEGAN, NOW, WEB, shift
+from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
 BLOCKED = "Eviction is blocked"
+SPENT_BUDGET = ["budget_has_room", "within_allowance"]
 LEASE_IS_FULL = "The Lease is full until the pods evicted so far are back."
 
 
-def web(on_the_batch, replicas):
+def web(on_the_batch, replicas, kind=Evict):
     elsewhere = ["new-0"] * (replicas - on_the_batch)
-    return shift(Evict).running(WEB, *["old-0"] * on_the_batch, *elsewhere)
+    scene = shift(kind).with_controller(WEB, surges=kind is Disown)
+    return scene.running(WEB, *["old-0"] * on_the_batch, *elsewhere)
 
 
 def test_a_pod_that_no_controller_would_recreate_needs_consent():
@@ -31,8 +33,9 @@ def test_a_pod_that_no_controller_would_recreate_needs_consent():
     )
 
 
-def test_a_pod_with_local_data_needs_consent_even_when_it_is_forced():
-    scene = shift(Evict).with_pod("web-0", has_local_data=True).but(is_forced=True)
+@for_each_kind(*DISPLACING)
+def test_a_pod_with_local_data_needs_consent_even_when_it_is_forced(kind):
+    scene = shift(kind).with_pod("web-0", has_local_data=True).but(is_forced=True)
     assert_admitted(scene.with_options(consent=Consent(local_data=True)))
     assert_admitted(scene.with_pod("web-0", safe_to_evict=True))
     assert_held(
@@ -41,18 +44,6 @@ def test_a_pod_with_local_data_needs_consent_even_when_it_is_forced():
         titled=BLOCKED,
         saying="Pod shop/web-0 on old-0 is blocked: its emptyDir data would be lost (a command "
         "evicts it with --delete-emptydir-data).",
-    )
-
-
-def test_a_pod_that_asks_to_stay_stays_until_it_is_forced():
-    scene = shift(Evict).with_pod("web-0", asks_to_stay="karpenter.sh/do-not-disrupt")
-    assert_admitted(scene.but(is_forced=True))
-    assert_held(
-        scene,
-        by="pod_does_not_ask_to_stay",
-        titled=BLOCKED,
-        saying="Pod shop/web-0 on old-0 is blocked: it asks to stay, with the annotation "
-        "karpenter.sh/do-not-disrupt.",
     )
 
 
@@ -68,8 +59,9 @@ def test_a_workload_with_no_budget_loses_a_quarter_of_its_pods_or_one(replicas, 
     assert_held(web(allowance + 1, replicas), by="within_allowance")
 
 
-def test_force_does_not_widen_the_allowance():
-    assert_held(web(2, replicas=4).but(is_forced=True), by="within_allowance")
+@for_each_kind(*DISPLACING)
+def test_force_does_not_widen_the_allowance(kind):
+    assert_held(web(2, replicas=4, kind=kind).but(is_forced=True), by="within_allowance")
 
 
 def test_a_pod_that_is_not_back_yet_uses_up_the_allowance():
@@ -126,7 +118,7 @@ def test_a_budget_takes_the_place_of_the_allowance():
 
 def test_one_pod_may_ask_a_budget_that_seems_spent():
     assert_admitted(web(1, replicas=4).with_budget(WEB, allowed=0))
-    assert_held(web(2, replicas=4).with_budget(WEB, allowed=0), by="budget_has_room")
+    assert_held(web(2, replicas=4).with_budget(WEB, allowed=0), by=SPENT_BUDGET)
 
 
 def test_forced_pods_do_not_wait_for_their_budget():
@@ -146,17 +138,20 @@ def test_the_second_pod_waits_until_the_first_is_ready_on_a_new_node():
     assert_held(scene.with_replacement("web-0", ready=False), by="one_pod_goes_ahead")
 
 
-def test_every_pod_goes_alone_until_the_canary():
-    scene = shift(Evict).running(API, "old-0", "new-0")
+@for_each_kind(*DISPLACING)
+def test_every_pod_goes_alone_until_the_canary(kind):
+    scene = shift(kind).running(API, "old-0", "new-0")
     assert_admitted(scene)
     assert_held(scene.with_options(until_canary=True), by="one_pod_goes_ahead")
 
 
-def test_a_workload_waits_while_the_lease_has_no_room_for_its_debt():
+@for_each_kind(*DISPLACING)
+def test_a_workload_waits_while_the_lease_has_no_room_for_its_debt(kind):
     def with_unpaid_debts(count):
         debt = Debt(Baseline(1, 1, DRAIN_BEGAN), frozenset({"red"}))
         workloads = (Workload("batch", "Deployment", str(number)) for number in range(count))
-        return shift(Evict).running(API, "old-0").with_debts(dict.fromkeys(workloads, debt))
+        scene = shift(kind).running(API, "old-0", "new-0")
+        return scene.with_debts(dict.fromkeys(workloads, debt))
 
     assert_admitted(with_unpaid_debts(MOST_DEBTS - 2))
     assert_held(with_unpaid_debts(MOST_DEBTS - 1), by="lease_has_room", saying=LEASE_IS_FULL)
@@ -186,3 +181,24 @@ def test_a_replacement_is_recalled_only_while_it_is_not_ready():
         by="recalled_pod_is_not_ready",
         saying="Pod shop/web-3 is ready after all.",
     )
+
+
+@for_each_kind(*DISPLACING)
+def test_a_pod_that_came_back_to_the_cordoned_node_is_not_displaced_again(kind):
+    scene = shift(kind).remembering(first_pods={WEB: {"the pod before web-0"}})
+    scene = scene.with_budget(WEB, allowed=1)
+    assert_admitted(scene)
+    assert_held(
+        scene.with_pod("web-0", tolerations=(Toleration("", None, ""),)),
+        by="returned_pod_is_left_alone",
+        titled=BLOCKED,
+        saying="Pod shop/web-0 on old-0 is blocked: it tolerates the cordon, and came back to this "
+        "node. Narrow its tolerations. --force-after, or the policy's force_after, lets it end "
+        "with the node.",
+    )
+
+
+def test_one_pod_goes_alone_until_its_namespace_has_been_seen_to_admit_another():
+    scene = shift(Evict).running(API, "old-0", "new-0")
+    assert_admitted(scene)
+    assert_held(scene.remembering(moved={}), by="new_pods_are_admitted")

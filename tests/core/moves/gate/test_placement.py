@@ -5,7 +5,7 @@ from fleetkeel.core.moves.acts import Evict, Exclude, PassCanary, Reserve
 from fleetkeel.core.moves.gate import admission
 from fleetkeel.core.moves.gate.placement import OTHERS_CORDON_SECONDS
 from fleetkeel.core.moves.options import Amount
-from tests.core.moves.gate.scenes import API, DRAIN, NOW, OPENING, cpus, shift
+from tests.core.moves.gate.scenes import API, DISPLACING, DRAIN, NOW, OPENING, cpus, shift
 from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
 
@@ -52,8 +52,9 @@ def test_with_a_surge_there_need_only_be_room_for_the_batch(kind):
     assert_admitted(with_room_for(scene, pods=1))
 
 
-def test_room_is_counted_again_before_each_eviction_while_another_move_runs():
-    scene = with_room_for(shift(Evict), pods=0)
+@for_each_kind(*DISPLACING)
+def test_room_is_counted_again_before_each_eviction_while_another_move_runs(kind):
+    scene = with_room_for(shift(kind), pods=0)
     assert_admitted(beside_red(scene).with_node("spare-0"))
     assert_held(
         beside_red(scene),
@@ -115,7 +116,7 @@ def test_a_batch_is_drained_only_while_it_is_cordoned(kind):
     assert_held(shift(kind).with_node("old-0", cordoned=False), by="batch_is_cordoned")
 
 
-@for_each_kind(Evict, Exclude)
+@for_each_kind(*DISPLACING, Exclude)
 def test_a_drain_waits_until_another_move_has_cordoned_the_nodes_that_it_is_taking(kind):
     assert_admitted(beside_red(shift(kind)))
     assert_held(

@@ -5,6 +5,7 @@ import pytest
 from fleetkeel.core.moves.acts import (
     Cordon,
     Detach,
+    Dismiss,
     Evict,
     Exclude,
     Finish,
@@ -12,7 +13,18 @@ from fleetkeel.core.moves.acts import (
     Shrink,
     Terminate,
 )
-from tests.core.moves.gate.scenes import API, DRAIN, NOW, OPENING, TAKING, WEB, cut, shift
+from fleetkeel.core.moves.snapshot import STALE_SECONDS
+from tests.core.moves.gate.scenes import (
+    API,
+    DISPLACING,
+    DRAIN,
+    NOW,
+    OPENING,
+    TAKING,
+    WEB,
+    cut,
+    shift,
+)
 from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
 NOT_HEALTHY = "New targets are not healthy"
@@ -187,9 +199,34 @@ def test_a_node_does_not_end_while_its_connections_drain():
     scene = shift(Terminate)
     assert_admitted(scene.with_targets({"old-0": "unused"}, external=True))
     assert_held(
-        scene.with_targets({"old-0": "draining"}, external=True),
+        scene.with_targets({"old-0": "unhealthy"}, external=True),
         by="nodes_are_deregistered",
         titled="Targets have not gone",
         saying="Still targets of arn:web: old-0. Its controller should deregister them now that "
         "they are labelled; if it has none, deregister them yourself.",
     )
+    assert_held(
+        scene.with_targets({"old-0": "draining"}, external=True),
+        by="nodes_are_deregistered",
+        titled="Targets have not gone",
+        saying="Draining in arn:web, for up to its deregistration delay: old-0.",
+    )
+
+
+@for_each_kind(*DISPLACING, Dismiss, Terminate, Finish)
+def test_no_pod_or_node_goes_before_target_groups_have_been_searched_for_pods(kind):
+    scene = shift(kind).owing(WEB, 4, targets=4)
+    assert_admitted(scene.with_pod_targets(WEB))
+    assert_held(scene.seeing(pod_targets=None), by="pod_targets_have_been_searched")
+
+
+@for_each_kind(*DISPLACING, Dismiss)
+def test_a_pod_that_is_a_target_goes_only_on_a_fresh_read_of_its_target_group(kind):
+    assert_admitted(shift(kind).with_pod_targets(WEB, age=STALE_SECONDS - 1))
+    assert_held(shift(kind).with_pod_targets(WEB, age=STALE_SECONDS), by="pod_targets_are_fresh")
+
+
+def test_a_budget_holds_in_healthy_targets_and_not_only_in_ready_pods():
+    scene = shift(Evict).with_budget(WEB, allowed=1).owing(WEB, 4, targets=4)
+    assert_admitted(scene.with_pod_targets(WEB))
+    assert_held(scene.with_pod_targets(WEB, web_3="initial"), by="within_allowance")

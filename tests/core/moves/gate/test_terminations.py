@@ -3,18 +3,18 @@
 import pytest
 
 from fleetkeel.core.model import marks
-from fleetkeel.core.model.cluster import Denial, Toleration
-from fleetkeel.core.moves.acts import Shrink, Terminate
+from fleetkeel.core.model.cluster import Denial, Toleration, Topology
+from fleetkeel.core.moves.acts import Reserve, Shrink, Terminate
 from fleetkeel.core.moves.gate.terminations import CORDONED
 from fleetkeel.core.moves.options import Amount
 from tests.core.moves.gate.scenes import API, NOW, shift
-from tests.core.moves.gate.verdicts import assert_admitted, assert_held
+from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
 BLOCKED = "Eviction is blocked"
 
 
 def with_a_pod_left(kind=Terminate, **traits):
-    return shift(kind).running(API, "old-0", **traits)
+    return shift(kind).running(API, "old-0", **traits).with_controller(API, surges=False)
 
 
 def test_a_node_does_not_end_while_it_runs_a_pod_that_must_move():
@@ -47,7 +47,8 @@ def test_aws_may_choose_only_among_empty_nodes():
     [
         (
             with_a_pod_left().with_budget(API, allowed=0),
-            "budget shop/budget allows no eviction, with 1 of its 1 pods healthy",
+            "budget shop/budget allows no eviction, with 1 of its 1 pods healthy. Unless an "
+            "operator moves the pod, relax the budget or add replicas",
         ),
         (
             with_a_pod_left().with_budget(API, 1, "one").with_budget(API, 1, "two"),
@@ -104,4 +105,17 @@ def test_a_node_is_not_taken_for_empty_on_a_view_from_before_its_cordon():
         scene.but(cluster_age=3),
         by="snapshot_shows_the_cordon",
         saying="Waiting to hear of any pod that came just before the cordon.",
+    )
+
+
+@for_each_kind(Reserve, Terminate)
+def test_a_pod_that_is_pinned_to_its_node_ends_with_it_unless_it_has_a_budget(kind):
+    scene = with_a_pod_left(kind, stays=True, topology=Topology(is_pinned=True))
+    assert_admitted(scene)
+    assert_held(
+        scene.with_budget(API, allowed=1),
+        by="pinned_pods_have_no_budget",
+        titled="Pod cannot be moved",
+        saying="shop/api-0 are pinned to their nodes and have a PodDisruptionBudget, so they are "
+        "not left to end with them. Move or remove each yourself.",
     )

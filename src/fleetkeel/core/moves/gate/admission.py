@@ -12,6 +12,8 @@ from fleetkeel.core.moves.actions import Act, Permit
 from fleetkeel.core.moves.acts import (
     Cordon,
     Detach,
+    Dismiss,
+    Disown,
     Evict,
     Exclude,
     Finish,
@@ -24,7 +26,16 @@ from fleetkeel.core.moves.acts import (
     Shrink,
     Terminate,
 )
-from fleetkeel.core.moves.gate import capacity, debts, evictions, placement, targets, terminations
+from fleetkeel.core.moves.gate import (
+    capacity,
+    debts,
+    evictions,
+    overlaps,
+    placement,
+    targets,
+    terminations,
+    work,
+)
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.moves.move import Move
 
@@ -46,38 +57,54 @@ class Rule:
 
 
 _OPENING = (Reserve, Cordon)
-_DRAIN = (Evict, Exclude, Terminate)
+_DISPLACING = (Evict, Disown)
+_DRAIN = (*_DISPLACING, Exclude, Terminate)
 _TAKING = (*_OPENING, *_DRAIN, Shrink)
 
 RULES = [
-    Rule(capacity.snapshot_is_fresh, (*_TAKING, Detach, Recall, ResumeScaleIn, PassCanary, Finish)),
+    Rule(
+        capacity.snapshot_is_fresh,
+        (*_TAKING, Detach, Dismiss, Recall, ResumeScaleIn, PassCanary, Finish),
+    ),
     Rule(capacity.no_alarm_fires, (*_TAKING, Grow)),
     Rule(capacity.destination_serves, (*_TAKING, Detach, Finish)),
     Rule(capacity.aws_has_nothing_to_choose, (ResumeScaleIn,)),
     Rule(targets.external_targets_hold, (*_TAKING, Finish)),
     Rule(targets.remaining_targets_are_healthy, (*_OPENING, *_DRAIN, Finish)),
     Rule(targets.detaching_costs_no_target, (Detach,)),
-    Rule(debts.no_replacement_is_pending, (Evict, Terminate, Finish)),
+    Rule(targets.pod_targets_have_been_searched, (*_DISPLACING, Dismiss, Terminate, Finish)),
+    Rule(debts.no_replacement_is_pending, (*_DISPLACING, Terminate, Finish)),
+    Rule(debts.no_replacement_is_refused, (Evict,)),
     Rule(debts.moved_pods_still_serve, (*_OPENING, Finish)),
     Rule(placement.batch_is_reserved, _DRAIN),
     Rule(placement.batch_is_cordoned, _DRAIN),
-    Rule(placement.others_have_cordoned, (Evict, Exclude)),
+    Rule(placement.others_have_cordoned, (*_DISPLACING, Exclude)),
     Rule(placement.pods_fit_somewhere, (*_OPENING, PassCanary), is_costly=True),
-    Rule(placement.pods_have_room, (*_OPENING, Evict), is_costly=True),
+    Rule(placement.pods_have_room, (*_OPENING, *_DISPLACING), is_costly=True),
     Rule(placement.room_is_not_promised_to_others, (Reserve,), is_costly=True),
     Rule(debts.workloads_have_recovered, (Terminate, Finish)),
-    Rule(evictions.user_has_consented, (Evict,), is_for_each=True),
-    Rule(evictions.pod_does_not_ask_to_stay, (Evict,), is_for_each=True),
+    Rule(evictions.user_has_consented, _DISPLACING, is_for_each=True),
+    Rule(work.work_has_finished, _DISPLACING, is_for_each=True),
+    Rule(work.pod_does_not_ask_to_stay, _DISPLACING, is_for_each=True),
+    Rule(work.runner_keeps_its_own_pod, _DISPLACING, is_for_each=True),
+    Rule(evictions.returned_pod_is_left_alone, _DISPLACING, is_for_each=True),
+    Rule(targets.pod_targets_are_fresh, (*_DISPLACING, Dismiss), is_for_each=True),
+    Rule(overlaps.new_pod_goes_first, (Evict,), is_for_each=True),
+    Rule(overlaps.pod_can_run_twice, (Disown,), is_for_each=True),
+    Rule(overlaps.replacement_serves, (Dismiss,), is_for_each=True),
     Rule(evictions.critical_pods_go_last, (Evict,), is_for_each=True),
-    Rule(evictions.within_allowance, (Evict,), is_for_each=True),
+    Rule(evictions.within_allowance, _DISPLACING, is_for_each=True),
     Rule(evictions.earlier_pods_get_traffic, (Evict,), is_for_each=True),
     Rule(evictions.not_the_last_ready_pod, (Evict,), is_for_each=True),
     Rule(evictions.budget_has_room, (Evict,), is_for_each=True),
-    Rule(evictions.one_pod_goes_ahead, (Evict,), is_for_each=True),
-    Rule(evictions.lease_has_room, (Evict,), is_for_each=True),
+    Rule(evictions.one_pod_goes_ahead, _DISPLACING, is_for_each=True),
+    Rule(evictions.new_pods_are_admitted, (Evict,), is_for_each=True),
+    Rule(evictions.lease_has_room, _DISPLACING, is_for_each=True),
     Rule(evictions.recalled_pod_is_not_ready, (Recall,), is_for_each=True),
     Rule(targets.local_node_is_not_needed, (Exclude,), is_for_each=True),
     Rule(terminations.nodes_are_empty, (Terminate, Shrink)),
+    Rule(terminations.pinned_pods_have_no_budget, (Reserve, Terminate)),
+    Rule(overlaps.no_pod_is_left_disowned, (Finish,)),
     Rule(targets.moved_pods_get_traffic, (Terminate, Detach, Finish)),
     Rule(targets.nodes_are_deregistered, (Terminate,)),
     Rule(terminations.returned_pods_can_be_spared, (Terminate,)),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fleetkeel.core import durations
 from fleetkeel.core.moves import growth, selection
 from fleetkeel.core.moves.actions import Act
-from fleetkeel.core.moves.acts import Detach, Evict, Finish, Objection, Opening, Shrink
+from fleetkeel.core.moves.acts import Detach, Displace, Finish, Objection, Opening, Shrink
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.wording import listed
 
@@ -36,7 +36,7 @@ def destination_serves(hearing: Hearing, act: Act) -> Iterator[Objection]:
         return
     elif isinstance(act, Detach):
         needed = move.goal
-    elif move.journal.step == "canary" and isinstance(act, Opening | Evict):
+    elif move.journal.step == "canary" and isinstance(act, Opening | Displace):
         needed = min(1, move.goal)  # Pods try the canary while every old node still serves.
     else:
         needed = growth.needed_without(move, leaving)

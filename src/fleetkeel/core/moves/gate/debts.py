@@ -17,6 +17,7 @@ from fleetkeel.core.wording import listed
 RETRY_SECONDS = 10
 # Long enough for an autoscaler to add a node to some other group.
 PENDING_SECONDS = 300
+NOT_BACK = "Pods have not come back"
 
 
 def no_replacement_is_pending(hearing: Hearing, act: Act) -> Iterator[Objection]:
@@ -26,6 +27,11 @@ def no_replacement_is_pending(hearing: Hearing, act: Act) -> Iterator[Objection]
     long_ago = move.snapshot.cluster_time - RETRY_SECONDS
     ours = (state for workload, state in short.items() if _is_ours_to_grow_for(move, workload))
     settled = [pod for state in ours for pod in state.pending if pod.created_at <= long_ago]
+    # One with rules about its neighbours may have been waiting for what has only just gone.
+    choosy = [p.uid for p in settled if p.topology.anti_affinity or p.topology.spread]
+    timer, now = f"pending {min(choosy)}" if choosy else "", move.snapshot.now
+    if choosy and now < move.memory.timers.get(timer, now) + RETRY_SECONDS:
+        settled = []
     # If the scheduler has turned down an empty node, more of them will not help.
     nodes = move.nodes(move.readiness.serving)
     has_empty_node = any(not move.snapshot.pods.movable_on(node) for node in nodes)
@@ -33,7 +39,15 @@ def no_replacement_is_pending(hearing: Hearing, act: Act) -> Iterator[Objection]
         _short_of_pods(move, "Pods cannot be scheduled", short),
         patience_seconds=PENDING_SECONDS,
         crowded_out=() if has_empty_node else settled,
+        timer=timer,
     )
+
+
+def no_replacement_is_refused(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    """Whatever refuses one workload's pods may well refuse the next one's."""
+    owed = hearing.move.owed.items()
+    if short := {w: state for w, state in owed if state.refusal and state.is_missing_pods}:
+        yield _short_of_pods(hearing.move, "Pods cannot be created", short)
 
 
 def _is_ours_to_grow_for(move: Move, workload: Workload) -> bool:
@@ -42,8 +56,14 @@ def _is_ours_to_grow_for(move: Move, workload: Workload) -> bool:
 
 
 def workloads_have_recovered(hearing: Hearing, act: Act) -> Iterator[Objection]:
-    if short := {w: state for w, state in _asked_of(hearing.move, act).items() if state.down}:
-        yield _short_of_pods(hearing.move, "Pods have not come back", short)
+    """A pod that can be placed only once a drained node has gone does not keep that node."""
+    short = {
+        workload: state
+        for workload, state in _asked_of(hearing.move, act).items()
+        if state.down > (len(state.awaiting_nodes) if isinstance(act, Terminate) else 0)
+    }
+    if short:
+        yield _short_of_pods(hearing.move, NOT_BACK, short)
 
 
 def _asked_of(move: Move, act: Act) -> Mapping[Workload, Recovery]:
@@ -100,6 +120,9 @@ def _short_of_pods(move: Move, summary: str, short: Mapping[Workload, Recovery])
         others = move.ledger.shared_with.get(workload)
         also = f" Also being drained of its pods: {listed(others)}." if others else ""
         reasons.append(recovery.explain(workload, state) + also)
-    down = sum(state.down for state in short.values())
+    return not_back(move, summary, reasons, sum(state.down for state in short.values()))
+
+
+def not_back(move: Move, summary: str, reasons: list[str], down: int | None = None) -> Objection:
     patience = UNREADY_SECONDS if move.options.patience_seconds == math.inf else math.inf
     return Objection(summary, reasons, progress=down, patience_seconds=patience)

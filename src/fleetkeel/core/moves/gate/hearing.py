@@ -10,7 +10,7 @@ from fleetkeel.core.model.cluster import Budget, Workload
 from fleetkeel.core.model.group import Instance
 from fleetkeel.core.moves import claiming, ledger, local_health
 from fleetkeel.core.moves.actions import Act
-from fleetkeel.core.moves.acts import Evict, Exclude, Opening, Shrink, Terminate
+from fleetkeel.core.moves.acts import Displace, Exclude, Opening, Shrink, Terminate
 from fleetkeel.core.moves.move import Move
 
 
@@ -23,11 +23,13 @@ class Hearing:
     ready_pods: Counter[Workload | Budget] = field(default_factory=Counter)
     """How many of the evicted pods were ready, for each workload and each budget."""
     new_debts: set[Workload] = field(default_factory=set)
+    namespaces: set[str] = field(default_factory=set)
 
     def admit(self, act: Act) -> None:
-        if not isinstance(act, Evict):
+        if not isinstance(act, Displace):
             return
         self.evictions += 1
+        self.namespaces.add(act.pod.namespace)
         if act.pod.workload not in self.claims.debts:
             self.new_debts.add(act.pod.workload)
         if act.pod.ready:
@@ -42,7 +44,7 @@ class Hearing:
         if isinstance(act, Shrink):
             sides = filter(None, (self.move.blue, self.move.green))
             return next(side.group.staying for side in sides if side.name == act.group)
-        return self.move.batch if isinstance(act, Evict | Exclude | Terminate) else ()
+        return self.move.batch if isinstance(act, Displace | Exclude | Terminate) else ()
 
     # What many pods' rules share is worked out once.
 
@@ -76,9 +78,18 @@ class Hearing:
         return any(state.down for state in self.move.owed.values())
 
     @cached_property
-    def is_missing_pods(self) -> bool:
-        """Whether some evicted pod has no replacement yet, even an unready one."""
-        return any(state.down > len(state.unready) for state in self.move.owed.values())
+    def namespaces_missing_pods(self) -> set[str]:
+        return {each.namespace for each, state in self.move.owed.items() if state.is_missing_pods}
+
+    @cached_property
+    def namespaces_admitting_pods(self) -> set[str]:
+        """Those in which a pod has been created since the drain began."""
+        move = self.move
+        return {workload.namespace for workload in move.memory.moved} | {
+            workload.namespace
+            for workload, before in move.ledger.baselines.items()
+            if any(pod.created_at >= before.at for pod in move.pods_of(workload))
+        }
 
     @cached_property
     def is_stopping_pods(self) -> bool:

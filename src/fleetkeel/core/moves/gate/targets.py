@@ -8,9 +8,10 @@ from fleetkeel.core.model.group import capacity
 from fleetkeel.core.model.journal import digest
 from fleetkeel.core.moves import traffic
 from fleetkeel.core.moves.actions import Act
-from fleetkeel.core.moves.acts import Detach, Exclude, Finish, Objection, Shrink
+from fleetkeel.core.moves.acts import Detach, Dismiss, Displace, Exclude, Finish, Objection, Shrink
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.moves.move import Move
+from fleetkeel.core.moves.snapshot import STALE_SECONDS
 from fleetkeel.core.moves.traffic import HEALTH_SECONDS, healthy, healthy_besides
 from fleetkeel.core.rules import readiness
 from fleetkeel.core.wording import listed
@@ -153,4 +154,28 @@ def nodes_are_deregistered(hearing: Hearing, act: Act) -> Iterator[Objection]:
                 f"Still targets of {arn}: {listed(held)}. Its controller should deregister them "
                 "now that they are labelled; if it has none, deregister them yourself."
             )
-            yield Objection("Targets have not gone", [reason], progress=reason)
+            seconds = traffic.draining_seconds(states, held)
+            if seconds:
+                reason = f"Draining in {arn}, for up to its deregistration delay: {listed(held)}."
+            yield Objection(
+                "Targets have not gone", [reason], progress=reason, may_take_seconds=seconds
+            )
+
+
+def pod_targets_have_been_searched(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    """Until then nothing says which pods must also be healthy targets."""
+    move = hearing.move
+    is_owed = any(debt.targets for debt in move.snapshot.claims.debts.values())
+    if move.snapshot.pod_targets is None and (is_owed or not isinstance(act, Finish)):
+        yield Objection()
+
+
+def pod_targets_are_fresh(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    """Each look reads only a few target groups, and the others may lack the newest pods."""
+    assert isinstance(act, Displace | Dismiss)
+    snapshot = hearing.move.snapshot
+    for targets in snapshot.targets_of(act.pod.workload):
+        serving = (pod for pod in hearing.move.pods_of(act.pod.workload) if pod.is_serving)
+        is_whole = all(pod.uid in targets.states for pod in serving if pod.ip)
+        if not is_whole or snapshot.now >= targets.read_at + STALE_SECONDS:
+            yield Objection()

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from fleetkeel.core.model.cluster import Pod
-from fleetkeel.core.moves import claiming, growth
+from fleetkeel.core.moves import claiming, growth, overlap
 from fleetkeel.core.moves.actions import Act
 from fleetkeel.core.moves.acts import Objection, Terminate
 from fleetkeel.core.moves.gate.evictions import blocked
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.moves.move import Move
+from fleetkeel.core.rules import eviction
 from fleetkeel.core.wording import listed
 
 CORDONED = "cordoned"
@@ -37,12 +38,28 @@ def _refusal(move: Move, pod: Pod) -> str:
     denial, budgets = move.memory.denials.get(pod.uid), move.snapshot.budgets.of(pod)
     if denial and not denial.by_budget:
         return denial.reason
+    if move.snapshot.is_at_work(pod) or overlap.goes_second(move, pod):
+        return ""
     if len(budgets) > 1:
         return f"it has more than one budget ({listed(budgets)})"
-    if budgets and not (budget := budgets[0]).allowed and not pod.pending:
-        health = f"{budget.healthy} of its {budget.expected} pods healthy"
-        return f"budget {budget} allows no eviction, with {health}"
+    is_asked = denial or not (pod.pending or pod.disowned)
+    if budgets and not (budget := budgets[0]).allowed and is_asked:
+        remedy = ". Unless an operator moves the pod, relax the budget or add replicas"
+        return f"budget {budget} {eviction.why_spent(budget)}{remedy * budget.never_allows}"
     return ""
+
+
+def pinned_pods_have_no_budget(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    """Such a pod could run nowhere else, and its budget says that it would be missed."""
+    move = hearing.move
+    if pods := [
+        pod for pod in move.pinned_on(hearing.leaving(act)) if move.snapshot.budgets.of(pod)
+    ]:
+        reason = (
+            f"{listed(pods)} are pinned to their nodes and have a PodDisruptionBudget, so they are "
+            "not left to end with them. Move or remove each yourself."
+        )
+        yield Objection("Pod cannot be moved", [reason])
 
 
 def _moved_by_others(move: Move) -> int:

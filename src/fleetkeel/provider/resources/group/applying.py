@@ -13,6 +13,7 @@ from fleetkeel.core.model.declaration import declare
 from fleetkeel.core.model.situation import Situation
 from fleetkeel.core.plan import creation, recording, reweighing, steps, updating
 from fleetkeel.core.problems import Problem, warning
+from fleetkeel.core.rules.lineage import Inheritance
 from fleetkeel.core.rules.sizing import Allowance
 from fleetkeel.core.schema.field import Role
 from fleetkeel.core.schema.group import ARGUMENTS, CONFIGURABLE
@@ -21,7 +22,7 @@ from fleetkeel.engine import lineages, observe
 from fleetkeel.engine.apply.executor import Executor
 from fleetkeel.engine.observe import Identity
 from fleetkeel.provider.context import Context
-from fleetkeel.provider.resources.group import lookup, planning, private, proposal, view
+from fleetkeel.provider.resources.group import lookup, planning, private, proposal, replacing, view
 from fleetkeel.provider.resources.group.private import Approved, Private
 from fleetkeel.provider.resources.resource import Result, problems_from
 
@@ -46,7 +47,9 @@ def create(context: Context, planned: Values, raw: bytes) -> Result:
         context, known(wanted.arguments["name_prefix"])
     )
     token = creates.token(secrets.token_hex(8), creation.seconds(wanted))
-    plan = creation.plan(wanted, name, token, lineages.inheritance(aws, wanted))
+    vacated = replacing.take_vacated(context.run, wanted)
+    inheritance = Inheritance(vacated) if vacated else lineages.inheritance(aws, wanted)
+    plan = creation.plan(wanted, name, token, inheritance)
     executor = Executor(aws, Identity(name, create_token=token))
     problems = _run(executor, plan)
     if not executor.may_exist:
@@ -95,6 +98,7 @@ def update(context: Context, prior: Values, planned: Values, raw: bytes, config:
     situation = Situation(
         wanted, last, seen, frozen, approved.scope, approved.held, approved.removals
     )
+    situation = lookup.with_default_drain(context, prior, situation)
     allowance = Allowance(approved.shown_cut, wanted.policy.max_scale_in_percent)
     change = updating.compare(situation)
     reweighing.enforce(change)

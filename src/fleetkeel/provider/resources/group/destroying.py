@@ -12,7 +12,7 @@ from fleetkeel.core.model.arguments import Arguments
 from fleetkeel.core.model.declaration import Record
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
-from fleetkeel.core.plan import destruction, forecast, refilling, steps
+from fleetkeel.core.plan import destruction, refilling, steps
 from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules import lineage
@@ -42,9 +42,12 @@ def destroy(context: Context, prior: Values, raw: bytes) -> Result:
         context.confirm_gone(where, identity)
         return Result(None)
     last = stored.record or Record(Arguments(with_defaults(ARGUMENTS, prior)), Policy.of())
-    new = replacing.new_group(context.run, group, last, stored.replaced_by)
+    new = stored.replaced_by
     try:
-        return Result(None, problems=_destroy(context, aws, group, last, new))
+        new = replacing.new_group(context.run, aws, group, last, new)
+        warnings = _destroy(context, aws, group, last, new)
+        replacing.note_vacated(context.run, group, new)
+        return Result(None, problems=warnings)
     except Exception as error:
         # The next apply destroys a deposed group without the create that has told us of `new`.
         kept = replace(private.decode(raw), replaced_by=new).encode()
@@ -61,10 +64,15 @@ def _destroy(
     plan = destruction.plan(last, group, timeout)
     first = [step for step in plan if isinstance(step, steps.DeleteWarmPool)]
     executor.run(first)
-    is_limited = new and new.max_scale_in_percent is not None and _answers_to_replacement(last)
+    is_bound = new and (new.max_scale_in_percent is not None or (new.name and new.room is not None))
     # Ending a refresh or a warm pool takes minutes, in which the autoscaler may grow the group.
-    if new and is_limited and (now := observe.find(aws, identity, instances=True)):
-        replacing.check(context, now, new, timeout)
+    if (
+        new
+        and is_bound
+        and _answers_to_replacement(last)
+        and (now := observe.find(aws, identity, instances=True))
+    ):
+        replacing.check(context, now, new, timeout, is_drained=False)
     executor.run(plan[len(first) :])
     return warnings
 
@@ -73,15 +81,19 @@ def _prepare(
     context: Context, aws: Region, group: Group, last: Record, new: NewGroup | None
 ) -> list[Problem]:
     policy, timeout = last.policy, destruction.timeout_seconds(last)
-    drain = forecast.drain(policy) or (new.drain if new else None)
+    draining = lookup.draining_policy(aws, last, group, new)
+    drain = draining.drain
     hands_over = bool(policy.lineage or drain) and not is_teardown()
     is_forced = destruction.is_forced(last, group) and not hands_over
     running = reads.active_refresh(aws, group.name)
     destruction.check(last, group, running, during_move=hands_over or is_teardown())
     if not is_forced:
         removal.check_may_delete(aws, group)
+    heir = None
     if new and _answers_to_replacement(last):
-        replacing.check(context, group, new, timeout)
+        heir = new.name if drain and replacing.can_take_over(context, group, new) else None
+        if not heir:
+            replacing.check(context, group, new, timeout, is_drained=bool(drain))
     warnings = []
     if hands_over:
         warnings = handover.retire(
@@ -90,6 +102,8 @@ def _prepare(
             lineage=policy.lineage,
             drain=drain,
             timeout_seconds=timeout,
+            replacement=heir,
+            force_after=draining.force_after,
             min_ready_percent=max(lineage.ready_percent(policy), new.ready_percent if new else 0),
             own_refresh=running.id if running else None,
             is_replaced=group.name in context.run.planned_destroys,

@@ -1,17 +1,19 @@
 """What a plan says of a roll or a drained cut. These reads feed its messages, never its values."""
 
 from dataclasses import replace
+from functools import partial
 
+from fleetkeel.aws import subnets
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal, templates
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.journal import Entry
-from fleetkeel.core.moves import checks, diagnosis, growth, in_place, selection
+from fleetkeel.core.moves import checks, growth, in_place, selection
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.moves.options import IN_AN_APPLY
+from fleetkeel.core.moves.options import in_an_apply
 from fleetkeel.core.moves.snapshot import Snapshot
-from fleetkeel.core.plan import rolling
+from fleetkeel.core.plan import rolling, upheavals
 from fleetkeel.core.plan.reductions import Planned
 from fleetkeel.core.plan.refresh import Need
 from fleetkeel.core.plan.updating import Change
@@ -33,11 +35,24 @@ def review(aws: Region, change: Change, planned: Planned) -> list[Problem]:
     if change.refresh and change.rolls:
         move = _roll(aws, change, change.refresh, group)
         problems += _describe(change, change.refresh, move)
-    problems += rehearsal.if_accessible(lambda: _check_cluster(aws, change, group, move, planned))
+    check = partial(_check_cluster, aws, change, group, move, planned)
+    problems += rehearsal.if_accessible(check, situation.wanted.policy)
     if (change.refresh and change.refresh.edits) or change.resize:
         return problems
     # What only carries on an earlier apply must not hold up the rest of the configuration.
     return [replace(problem, warning=True) for problem in problems]
+
+
+def undrainable(aws: Region, change: Change) -> list[Problem]:
+    """Only an edit that takes a subnet away costs a call."""
+    situation, zones = change.situation, None
+    ids, named = (change.settings.get(n) for n in ("vpc_zone_identifier", "availability_zones"))
+    if ids and is_known(ids) and situation.wanted.policy.drain:
+        is_kept = set(situation.live.arguments.get("vpc_zone_identifier") or [None]) <= set(ids)
+        zones = None if is_kept else subnets.zones(aws, set(ids))
+    elif named and is_known(named):
+        zones = set(named)
+    return list(upheavals.review(change, zones))
 
 
 def _roll(aws: Region, change: Change, need: Need, group: Group) -> Move:
@@ -99,13 +114,14 @@ def _check_cluster(
 ) -> list[Problem]:
     if not group.staying or not (change.drains_resize or (move and move.old)):
         return []
-    cluster = clusters.connect(aws, change.situation.wanted.policy.drain or "")
+    policy = change.situation.wanted.policy
+    cluster, options = clusters.connect(aws, policy.drain or ""), in_an_apply(policy)
     # Plans are often made with a role that may only read.
-    if denied := clusters.missing_permissions(cluster, IN_AN_APPLY.consent):
+    if denied := clusters.missing_permissions(cluster, options.consent):
         raise Refusal(*denied)
     if change.drains_resize:
         size = change.sizes_after.desired
-        problems = check_scale_in(aws, cluster, group, size, planned)
+        problems = check_scale_in(aws, cluster, group, size, options, planned)
         if has_errors(problems) or not move:
             return problems
-    return diagnosis.in_place(cluster.name, move, clusters.survey(aws, cluster)) if move else []
+    return clusters.check_in_place(cluster, move, clusters.survey(aws, cluster)) if move else []

@@ -50,13 +50,13 @@ def check_replacement(
 ) -> list[Problem]:
     """Raises the errors and returns the warnings."""
     _raise(list(replacement.obstacles(wanted, last, old)))
+    new = NewGroup.planned(wanted, last)
     if wanted.policy.lineage:
         _raise(_against_succession(context, wanted, last, old, region))
     elif "lineage" not in wanted.policy.unknown and not _is_size_hidden(wanted, last):
-        _raise(list(replacement.over_limit(old, NewGroup.planned(wanted))))
+        _raise([*replacement.over_limit(old, new), *replacement.traffic_at_risk(last, old, new)])
     if old.arn not in context.run.checked:
-        drain = forecast.drain(last.policy, wanted.policy)
-        context.run.checked[old.arn] = _of_old_group(context, last, old, drain, is_replaced=True)
+        context.run.checked[old.arn] = _of_old_group(context, last, old, new, is_replaced=True)
     return _raise(context.run.checked[old.arn])
 
 
@@ -87,21 +87,20 @@ def of_destroy(context: Context, prior: Values, stored: Private) -> list[Problem
     if last is None or stored.seen is None or destroying.is_teardown():
         return []
     old = stored.seen.group
-    drain = forecast.drain(last.policy) or (
-        stored.replaced_by.drain if stored.replaced_by else None
-    )
-    problems = _raise(_of_old_group(context, last, old, drain, is_replaced=False))
-    if last.policy.lineage or last.policy.drains("destroy"):
+    problems = _raise(_of_old_group(context, last, old, stored.replaced_by, is_replaced=False))
+    if last.policy.lineage or forecast.draining_policy(last, old, None).drain:
         problems += forecast.neighbours(prior, last, old)
     return problems
 
 
 def _of_old_group(
-    context: Context, last: Record, old: Group, drain: str | None, *, is_replaced: bool
+    context: Context, last: Record, old: Group, new: NewGroup | None, *, is_replaced: bool
 ) -> list[Problem]:
     if destroying.is_teardown():
         return []
-    if not (last.policy.lineage or last.policy.drain or drain):
+    if not (
+        last.policy.lineage or last.policy.drain or forecast.draining_policy(last, old, new).drain
+    ):
         # Only warnings, since the last refresh may be old and did not list the instances.
         found = destruction.obstacles(last, old, None, during_move=False)
         return [replace(each, summary="The destroy may be refused", warning=True) for each in found]
@@ -109,7 +108,10 @@ def _of_old_group(
     group = observe.find(aws, Identity(old.name, old.arn), instances=True)
     if group is None or group.deleting:
         return []
-    return rehearsal.of_destroy(aws, last, group, drain, context.run.going, is_replaced=is_replaced)
+    draining = lookup.draining_policy(aws, last, group, new)
+    return rehearsal.of_destroy(
+        aws, last, group, draining, context.run.going, is_replaced=is_replaced
+    )
 
 
 def _raise(problems: list[Problem]) -> list[Problem]:

@@ -2,10 +2,16 @@
 
 from dataclasses import replace
 
+from fleetkeel.aws.autoscaling import reads
+from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model.arguments import Arguments
 from fleetkeel.core.model.declaration import Declaration, Record
+from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
-from fleetkeel.core.model.situation import Observation
+from fleetkeel.core.model.situation import Observation, Situation
+from fleetkeel.core.plan import forecast, updating
+from fleetkeel.core.plan.replacement import NewGroup
+from fleetkeel.core.rules import default_drain, ownership
 from fleetkeel.core.schema.group import COLLECTIONS, CONFIGURABLE, HOOKS
 from fleetkeel.core.values import Values
 from fleetkeel.engine import observe
@@ -47,7 +53,32 @@ def interest(record: Record | None, wanted: Declaration | None = None) -> Intere
         or any(arguments[HOOKS] or HOOKS in policy.exclusive for arguments, policy in sides),
         refresh_id=record.refresh.id if record and record.refresh else None,
         template_versions=any(arguments["instance_refresh"] for arguments, _ in sides),
+        images=any(_is_rolled(*side) for side in sides),
     )
+
+
+def _is_rolled(arguments: Arguments, policy: Policy) -> bool:
+    tags = {key: tag["value"] for key, tag in ownership.entries("tag", arguments["tag"]).items()}
+    hooks = ownership.entries(HOOKS, arguments[HOOKS]).values()
+    is_drained = default_drain.applied(policy, tags, hooks).drains("refresh")
+    return is_drained and bool(arguments["instance_refresh"])
+
+
+def with_default_drain(context: Context, state: Values, situation: Situation) -> Situation:
+    """Other resources' hooks cost a call, so they are read only for a change that may end nodes."""
+    implied, group = default_drain.in_an_update(situation), situation.seen.group
+    if not implied.wanted.policy.is_drain_implied:
+        return situation
+    change = updating.compare(implied)
+    if not (change.refresh or change.drains_resize or change.settings):
+        return implied
+    hooks = reads.with_hooks(context.aws(region(state)), group).hooks
+    return default_drain.in_an_update(situation, hooks or ())
+
+
+def draining_policy(aws: Region, last: Record, old: Group, new: NewGroup | None) -> Policy:
+    old = reads.with_hooks(aws, old) if forecast.may_be_left_to_a_hook(last, old) else old
+    return forecast.draining_policy(last, old, new)
 
 
 def require(

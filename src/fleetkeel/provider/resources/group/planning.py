@@ -40,13 +40,16 @@ def create(context: Context, raw: bytes, config: Values) -> Result:
     # Terraform plans a replacement's create with the old group's private state. Only here do we
     # learn of a -replace, and only errors from here are shown.
     old, problems = private.decode(raw), []
-    if old.seen:
-        last = old.record or recording.first(wanted)
+    last = (old.record or recording.first(wanted)) if old.seen else None
+    new = NewGroup.planned(wanted, last)
+    if old.seen and last:
         foresight.check_replacement(context, wanted, last, old.seen.group, region)
+        # The create is planned again at apply, and then knows nothing of the old group.
+        planned |= {"live_capacity": UNKNOWN} if new.size_after(old.seen.group) != new.size else {}
     if isinstance(region, str) and context.can_connect:
         problems = foresight.of_create(context, wanted, region)
     # Unless it creates first, Terraform then destroys the old group with what we return here.
-    old = replace(old, replaced_by=NewGroup.planned(wanted))
+    old = replace(old, replaced_by=new)
     return Result(planned, _approving(old, Approved(config)), problems)
 
 
@@ -84,8 +87,11 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
     context.run.edits[seen.group.arn] = _edits(situation, prior, config)
     if causes := replacement.causes(situation, _identity(prior)):
         return _replace(context, prior, config, stored, situation, causes)
+    situation = lookup.with_default_drain(context, prior, situation)
     change = updating.compare(situation)
     problems = list(notices.review(change))
+    if change.settings and situation.wanted.policy.drain:
+        problems += draining.undrainable(context.aws(lookup.region(prior)), change)
     problems = [forecast.in_place_only(p) if p.summary in _OF_INSTANCES else p for p in problems]
     if (change.rolls or change.drains_resize) and not has_errors(problems):
         drained = draining.review(context.aws(lookup.region(prior)), change, context.run.going)
@@ -120,7 +126,7 @@ def _replace(
     planned = proposal.for_create(wanted, config, region)
     old = _with_hooks(context, prior, situation.seen).group
     problems = [
-        forecast.replacement(wanted, last, old),
+        forecast.replacement(wanted, last, old, NewGroup.planned(wanted, last)),
         *checked,
         *forecast.neighbours(prior, last, old),
         *foresight.orphans(context, wanted, region),

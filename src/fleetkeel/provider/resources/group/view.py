@@ -7,7 +7,7 @@ from fleetkeel.core.model.declaration import Declaration, Defaults, Record
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.situation import Observation, Situation
 from fleetkeel.core.plan import notices, updating
-from fleetkeel.core.rules import ownership
+from fleetkeel.core.rules import default_drain, ownership
 from fleetkeel.core.schema.field import Field, Role
 from fleetkeel.core.schema.group import (
     ARGUMENTS,
@@ -65,7 +65,7 @@ def of_adopted(
     prior: Values, record: Record, seen: Observation, defaults: Defaults
 ) -> dict[str, Value]:
     unchanged = Declaration(record.declared, record.policy, record.implied_tags, defaults)
-    situation = Situation(unchanged, record, seen, record.masked)
+    situation = default_drain.in_an_update(Situation(unchanged, record, seen, record.masked))
     state = of_unadopted(prior, situation.live, defaults)
     for name in record.policy.shared & {*SIZES, *SETTINGS}:
         if record.declared[name] is not None and prior.get(name) is not None:

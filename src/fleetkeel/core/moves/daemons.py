@@ -1,0 +1,76 @@
+"""Whether new nodes run the DaemonSets that the old ones do. Other pods may need any of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from fleetkeel.core.model.cluster import Node, Pod, Workload
+from fleetkeel.core.moves.snapshot import PodTargets, Snapshot
+from fleetkeel.core.rules import fit
+from fleetkeel.core.wording import listed
+
+
+class Lack(NamedTuple):
+    node: Node
+    daemon_set: Workload
+    reason: str
+
+
+def ready_on(snapshot: Snapshot, nodes: Sequence[Node]) -> dict[Workload, list[Pod]]:
+    found = defaultdict(list)
+    for node in nodes:
+        for pod in snapshot.pods.by_node.get(node.name, ()):
+            if pod.stays and pod.is_daemon and pod.is_serving:
+                found[pod.workload].append(pod)
+    return found
+
+
+def lacking(snapshot: Snapshot, old: Sequence[Node], new: Sequence[Node]) -> Iterator[Lack]:
+    expected = ready_on(snapshot, old) if new else {}
+    targets = _targets(snapshot, expected)
+    for node in (each for each in new if each.ready) if expected else ():
+        here = {pod.workload: pod for pod in snapshot.pods.by_node.get(node.name, ()) if pod.stays}
+        for workload, (sample, *_) in expected.items():
+            if pod := here.get(workload):
+                reason = _fault(pod, targets[workload])
+            else:
+                reason = "it has no pod there" if _applies(snapshot, sample, node) else ""
+            if reason:
+                yield Lack(node, workload, reason)
+
+
+def _targets(
+    snapshot: Snapshot, expected: Mapping[Workload, Sequence[Pod]]
+) -> dict[Workload, list[PodTargets]]:
+    return {
+        workload: [
+            each for each in snapshot.targets_of(workload) if any(map(each.is_healthy, pods))
+        ]
+        for workload, pods in expected.items()
+    }
+
+
+def _fault(pod: Pod, targets: Sequence[PodTargets]) -> str:
+    if not pod.is_serving:
+        return pod.trouble or "its pod is not ready"
+    arns = [each.arn for each in targets if not each.is_healthy(pod)]
+    return f"its pod is not a healthy target of {arns[0]}" if arns else ""
+
+
+def _applies(snapshot: Snapshot, sample: Pod, node: Node) -> bool:
+    """Its pods have its tolerations, but their node affinity is replaced by their node's name."""
+    if not (controller := snapshot.controllers.get(sample.workload)):
+        return True
+    needs = controller.affinities
+    return needs is not None and fit.admits(node, sample.tolerations, needs)
+
+
+def explain(lacks: Sequence[Lack]) -> list[str]:
+    nodes = defaultdict(list)
+    for lack in lacks:
+        nodes[lack.daemon_set, lack.reason].append(lack.node.name)
+    return [
+        f"{daemon_set} runs on the old nodes, but not yet on {listed(names)}: {reason}. If that "
+        "lasts, mend it or the new nodes, or go back."
+        for (daemon_set, reason), names in sorted(nodes.items())
+    ]

@@ -1,0 +1,80 @@
+"""Starts a pod's replacement before the pod stops, where a Deployment could not spare it.
+
+The pod is *disowned*: without its template hash it leaves its ReplicaSet, which starts another,
+while Services go on selecting it. It is *dismissed* once the other serves, or else *readopted*.
+Scaling the Deployment up instead would fight an HPA or a GitOps controller.
+"""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from fleetkeel.core.model.cluster import TEMPLATE_HASH, Disowned, Pod
+from fleetkeel.core.moves import topology
+from fleetkeel.core.moves.move import Move
+
+
+def cannot_be_spared(move: Move, pod: Pod) -> bool:
+    if not pod.is_serving or pod.disowned:
+        return False
+    budgets = move.snapshot.budgets.of(pod)
+    return is_alone(move, pod) or any(each.never_allows and not each.failure for each in budgets)
+
+
+def is_alone(move: Move, pod: Pod) -> bool:
+    """Whether it is its workload's only ready pod, or its only healthy one in a target group."""
+    pods = move.pods_of(pod.workload)
+    if _is_one(each for each in pods if each.ready and each.is_replica):
+        return True
+    return any(
+        targets.is_healthy(pod) and _is_one(filter(targets.is_healthy, pods))
+        for targets in move.snapshot.targets_of(pod.workload)
+    )
+
+
+def _is_one(pods: Iterable[Pod]) -> bool:
+    return len(list(islice(pods, 2))) == 1
+
+
+def goes_second(move: Move, pod: Pod) -> bool:
+    """Whether its replacement is to start first. Until its Deployment has been read, it may be."""
+    is_candidate = pod.workload.kind == "Deployment" and cannot_be_spared(move, pod)
+    return is_candidate and not why_it_runs_once(move, pod)
+
+
+def why_it_runs_once(move: Move, pod: Pod) -> str:
+    """Empty if a second such pod can run beside it."""
+    snapshot = move.snapshot
+    if pod.workload.kind != "Deployment":
+        return "it is not a Deployment"
+    if (controller := snapshot.controllers.get(pod.workload)) and not controller.surges:
+        return "its strategy allows no surge"
+    if pod.has_exclusive_volume:
+        return "only one node can mount its volume"
+    if topology.keys_kept_apart(pod):
+        nodes = list((snapshot.nodes or {}).values())
+        if not topology.fits_beside_siblings(snapshot, pod, nodes):
+            return "its anti-affinity leaves no place for another pod"
+    return ""
+
+
+def mark(move: Move, pod: Pod) -> Disowned:
+    ready = sum(each.is_serving for each in move.pods_of(pod.workload))
+    return Disowned(pod.workload.name, pod.labels[TEMPLATE_HASH], ready)
+
+
+def is_replaced(move: Move, pod: Pod) -> bool:
+    """By its mark and not by the ledger, which someone may have been told to delete."""
+    assert pod.disowned
+    if not (controller := move.snapshot.controllers.get(pod.workload)):
+        return False
+    pods = move.pods_of(pod.workload)
+    ready = sum(each.ready and each.is_replica for each in pods)
+    return ready >= min(pod.disowned.ready, controller.replicas or 0)
+
+
+def disowned_here(move: Move) -> list[Pod]:
+    """On the nodes of this move's groups, whichever run disowned them."""
+    if not (found := move.snapshot.pods.disowned):
+        return []
+    names = {node.name for node in move.own_nodes}
+    return [pod for pod in found if pod.node in names and not pod.is_stopping]

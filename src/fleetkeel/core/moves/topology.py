@@ -1,0 +1,108 @@
+"""What anti-affinity and topology spread mean for a pod's replacement.
+
+The scheduler is the judge. This only tells a pod that it will place once something old has gone
+from one that needs more nodes.
+"""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+
+from fleetkeel.core.model import marks
+from fleetkeel.core.model.cluster import HOSTNAME, Node, Pod
+from fleetkeel.core.model.group import Group, Instance
+from fleetkeel.core.moves.snapshot import Snapshot
+from fleetkeel.core.rules import fit
+
+# In the scheduler's words. It gives each only for a node that has room for the pod.
+_KEPT_APART = "anti-affinity rules"
+_IN_THE_WAY = (_KEPT_APART, "free ports")
+_SKEWED = "pod topology spread constraints"
+
+
+def awaits_a_pod(pod: Pod, siblings: Sequence[Pod]) -> bool:
+    """A pod that is stopping still keeps others away."""
+    is_kept_away = pod.unschedulable and any(each in pod.trouble for each in _IN_THE_WAY)
+    return is_kept_away and any(each.is_stopping for each in siblings)
+
+
+def awaits_a_node(snapshot: Snapshot, pod: Pod, source: Container[str]) -> bool:
+    """A drained node still counts as a place with no pod, so every other seems too full.
+
+    `source` has the instances whose cordons may be someone else's, though they are going too.
+    """
+    if not (pod.unschedulable and pod.topology.spread and _SKEWED in pod.trouble):
+        return False
+    every = (snapshot.nodes or {}).values()
+    nodes = [each for each in every if fit.admits(_untainted(each), (), pod.affinities)]
+    staying = [
+        each
+        for each in nodes
+        if not (
+            each.cordoned and (marks.CORDONED in each.annotations or each.instance_id in source)
+        )
+    ]
+    siblings = snapshot.pods.by_workload[pod.workload]
+    placed = Counter(each.node for each in siblings if not each.is_stopping)
+    return any(
+        _fewest(nodes, key, placed) < _fewest(staying, key, placed) for key in pod.topology.spread
+    )
+
+
+def awaits_its_zone(snapshot: Snapshot, pod: Pod, vacated: Sequence[Node]) -> bool:
+    """Its anti-affinity leaves it only the place of a drained node, where a new one will launch."""
+    is_kept_away = pod.unschedulable and _KEPT_APART in pod.trouble and keys_kept_apart(pod)
+    places = [_untainted(each) for each in vacated]
+    return bool(is_kept_away) and fits_beside_siblings(snapshot, pod, places)
+
+
+def vacated(group: Group, batch: Sequence[Instance]) -> list[Instance]:
+    """Those in whose zones AWS will launch once the batch has gone, as they are then emptiest."""
+    heights = Counter(dict.fromkeys(group.zones, 0))
+    heights.update(each.zone for each in group.staying if each not in batch)
+    emptiest = [zone for zone, height in heights.items() if height == min(heights.values())]
+    return [each for each in batch if each.zone in emptiest and len(emptiest) <= len(batch)]
+
+
+def _untainted(node: Node) -> Node:
+    """By default a node counts towards the spread whatever its taints."""
+    return Node(node.name, node.instance_id, labels=node.labels)
+
+
+def _fewest(nodes: Iterable[Node], key: str, placed: Counter[str]) -> int:
+    counts: Counter[str] = Counter()
+    for node in nodes:
+        if key in node.labels:
+            counts[node.labels[key]] += placed[node.name]
+    return min(counts.values(), default=0)
+
+
+def fits_beside_siblings(snapshot: Snapshot, pod: Pod, candidates: Sequence[Node]) -> bool:
+    """Whether its own anti-affinity would let one more pod like it run on one of the nodes."""
+    if not (keys := keys_kept_apart(pod)):
+        return True
+    hosts = {each.node for each in snapshot.pods.by_workload[pod.workload]}
+    taken = {
+        (key, node.labels.get(key))
+        for node in (snapshot.nodes or {}).values()
+        if node.name in hosts
+        for key in keys
+    }
+    return any(
+        all((key, node.labels.get(key)) not in taken for key in keys)
+        and fit.admits(node, pod.tolerations, pod.affinities)
+        for node in candidates
+    )
+
+
+def keys_kept_apart(pod: Pod) -> list[str]:
+    """Those wider than a node, such as the zone: a new node never has a pod to begin with."""
+    return [
+        key
+        for key, selector in pod.topology.anti_affinity
+        if key != HOSTNAME and all(each.holds(pod.labels) for each in selector)
+    ]
+
+
+def is_tied_to_its_zone(pod: Pod) -> bool:
+    """Whether its replacement may well be able to run only where it does."""
+    return any(key != HOSTNAME for key in (*keys_kept_apart(pod), *pod.topology.spread))
