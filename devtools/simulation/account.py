@@ -121,6 +121,8 @@ class Account:
         self._least_cpu = math.inf
         self.services: dict[str, Service] = {}
         """By ARN, the target groups that lead to the cluster."""
+        self.pod_target_groups: dict[str, str] = {}
+        """By ARN, the workload whose pods are the targets."""
         self.template = sandbox.launch_template()
         self.versions = ["1", *(sandbox.launch_template_version() for _ in range(2))]
         self.subnets = sandbox.subnets(2)
@@ -183,8 +185,9 @@ class Account:
             if service == "autoscaling":
                 return _copy(self._watched(call))
             if (service, action) == _LISTING:
-                arns = dict.fromkeys((*self.target_groups, *self.services))
-                listed = [{"TargetGroupArn": arn, "TargetType": "instance"} for arn in arns]
+                kinds = dict.fromkeys((*self.target_groups, *self.services), "instance")
+                kinds |= dict.fromkeys(self.pod_target_groups, "ip")
+                listed = [{"TargetGroupArn": arn, "TargetType": kinds[arn]} for arn in kinds]
                 return {"TargetGroups": listed}
             return _copy(actions.ACTIONS[service, action](self._region, call.params))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from devtools.modelled_cluster import Budget, Taint
+from devtools.modelled_cluster import Budget, Taint, Workload
 from devtools.simulation.account import Account
 from devtools.simulation.outsiders import PERSON
 from devtools.simulation.tenants import STAY, Tenants
@@ -16,11 +16,13 @@ CAUSES = {
     "crashing pods": r"(?s)web.*CrashLoopBackOff|CrashLoopBackOff.*web",
     "pod that never leaves": r"(?s)web.*(do-not-disrupt|safe-to-evict)",
     "budget that allows nothing": "frozen",
+    "quota that refuses new pods": "exceeded quota",
+    "DaemonSet that fails on new nodes": "DaemonSet default/cni",
     "nodes that are never registered": "shop",
     "no permission to evict": "pods/eviction",
 }
 # With these, no node can run a replacement.
-BREAKS_PODS = ("broken image", "crashing pods")
+BREAKS_PODS = ("broken image", "crashing pods", "quota that refuses new pods")
 # With these, a pod that has been evicted cannot be brought back by reopening its node.
 STRANDS_PODS = ("nodes that run no pod", *BREAKS_PODS)
 _EVICT = "create pods/eviction"
@@ -53,7 +55,14 @@ class Defect:
             case "pod that never leaves":
                 cluster.annotate("web", self._stay)
             case "budget that allows nothing":
+                web.surges = False  # Otherwise its new pods would go first.
                 cluster.budgets["frozen"] = Budget("frozen", web, max_unavailable=0)
+            case "quota that refuses new pods":
+                cluster.admission = lambda workload: workload is web and "exceeded quota: pods"
+            case "DaemonSet that fails on new nodes":
+                everywhere = ({"operator": "Exists"},)
+                cluster.add(Workload("cni", 0, kind="DaemonSet", cpu=0, tolerations=everywhere))
+                tenants.new_node = replace(node, failures={"cni": "CrashLoopBackOff"})
             case "nodes that are never registered":
                 tenants.controllers[0].selects = lambda event: not tenants.is_new(event)
             case "no permission to evict":
@@ -66,6 +75,7 @@ class Defect:
         tenants, cluster = self._tenants, self._cluster
         cluster.repair("web")
         cluster.annotate("web", {})
+        cluster.admission = lambda workload: None
         cluster.budgets.pop("frozen", None)
         for controller in tenants.controllers:
             controller.selects = lambda event: True

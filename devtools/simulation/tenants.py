@@ -5,10 +5,12 @@ from functools import partial
 from random import Random
 
 from devtools.modelled_cluster import NodeSpec, Taint, Workload
+from devtools.modelled_cluster.nodes import HOSTNAME_LABEL
+from devtools.modelled_cluster.operators import Failover
 from devtools.simulation.account import Account, Service
 from devtools.simulation.configs import CLUSTER
 from devtools.simulation.history import History
-from fleetkeel.sandbox import LoadBalancerController
+from fleetkeel.sandbox import LoadBalancerController, PodTargetController
 
 # Together they fill five of the smallest nodes, so any group's maximum leaves room.
 MOST_REPLICAS = {"web": 12, "api": 5, "db": 3}
@@ -20,6 +22,7 @@ POOL = {"pool": "general"}
 TOLERATED = Taint("team", "shop")
 _FIRST_CPU = 8
 _DAEMON_CPU = 0.1
+_SMALL_CPU = 0.05
 _SERVICES = {
     "attached Local target group": Service(is_attached=True, local_to="ingress"),
     "controller's target group": Service(is_attached=False),
@@ -28,6 +31,8 @@ _SERVICES = {
 KINDS = (
     *_SERVICES,
     *(f"workload {name}" for name in (*MOST_REPLICAS, "agent", "report", "ingress")),
+    *(f"workload {name}" for name in ("login", "postgres", "spread", "apart", "pinned")),
+    "pods as targets",
     "job that asks to stay",
     "zonal volumes",
     "smaller nodes",
@@ -102,11 +107,38 @@ class Tenants:
             self._add("report", 1, kind="Job", run_seconds=seconds, annotations=stay)
         if any(each.local_to for each in self._account.services.values()):
             self._add("ingress", random.choice((2, 3, 3, 6, 8)), cpu=0.2)
+        self._add_special_kinds()
+        if self._has("pods as targets", 0.25):
+            self._register_pods("web")
         self._account.clock.advance(35)
+
+    def _add_special_kinds(self) -> None:
+        random = self._random
+        if random.random() < 0.35:
+            self._add("login", 1, cpu=_SMALL_CPU, surges=random.random() < 0.8)
+        if random.random() < 0.15:
+            self._add("postgres", 2, cpu=_SMALL_CPU, kind="StatefulSet")
+            Failover(self.cluster, self.cluster.workloads["postgres"])
+        if random.random() < 0.15:
+            self._add("spread", 3, cpu=_SMALL_CPU, spread_over_nodes=True)
+        if random.random() < 0.1:
+            self._add("apart", 2, cpu=_SMALL_CPU, one_per_zone=True)
+        if random.random() < 0.1 and (nodes := list(self.cluster.nodes.values())):
+            self._add("pinned", 1, cpu=0, node_selector={HOSTNAME_LABEL: nodes[0].name})
+
+    def _register_pods(self, name: str) -> None:
+        sandbox, delay = self._account.sandbox, self._random.choice((1, 8, 20))
+        arn = sandbox.target_group(f"{name}-pods", target_type="ip")
+        self._account.pod_target_groups[arn] = name
+        endpoints = partial(self.cluster.endpoints, name)
+        PodTargetController(sandbox, arn, endpoints, delay=delay, scan_seconds=3)
+        self._account.clock.advance(delay)
 
     def calm_down(self) -> None:
         """Owners put right what would rightly stop any drain, unless a drain brought it about."""
         cluster = self.cluster
+        if "apart" in cluster.workloads:
+            cluster.scale("apart", 0)  # No cut may leave its two pods a single zone.
         for name, workload in cluster.workloads.items():
             workload.zonal_volumes, workload.zones = False, {}
             for pod in list(workload.pods.values()):

@@ -102,6 +102,12 @@ class Run:
         return tuple(filter(None, (self.source, self.rolls, *destroys)))
 
     @property
+    def has_moved(self) -> bool:
+        """Whether it has told its user that a move succeeded."""
+        is_idle = self.plan is not None and self.plan.action == "none" and not self.destroys
+        return self.result == "succeeded" and bool(self.empties) and not is_idle
+
+    @property
     def drops_private_state(self) -> bool:
         """Whether it replaces a tainted group by destroying it first."""
         return self.was_tainted and self.plan.action == "replace" and not self.config.is_prefix

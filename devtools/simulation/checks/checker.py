@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from devtools.simulation.account import Account, Snapshot, Write
+from devtools.simulation.checks.availability import Availability
 from devtools.simulation.checks.base import Check, Departure, Run, Runs, Sight, Violation
 from devtools.simulation.checks.blame import Blame
 from devtools.simulation.checks.capacity import Cuts, Handovers
@@ -19,7 +20,7 @@ from fleetkeel.sandbox.protocol.calls import USER
 
 _OF_APPLIES = (Ownership, Inheritance, Hooks, Cuts, Handovers, Repeats, Convergence)
 _OF_EACH_FLEET = (*_OF_APPLIES, Rolls, Surges, Replacements)
-_OF_THE_CLUSTER = (LocalTraffic, Pods)
+_OF_THE_CLUSTER = (LocalTraffic, Pods, Availability)
 
 
 class Failed(Exception):

@@ -19,6 +19,8 @@ class Pods(Check):
     Limit: a node can join just after the last look, and take pods as it shuts down.
 
     Limit: AWS chooses the zone of each launch, so a roll may have to replace a new node too.
+
+    Limit: spread or anti-affinity may let a pod be placed only once its old node has gone.
     """
 
     name = "pods"
@@ -73,6 +75,8 @@ class Pods(Check):
         self._removed_by[run].append(pod)
         if workload.annotations in STAY and pod.phase == "Running":
             self.fail(f"{pod} asked to stay, and was removed")
+        elif workload.kind == "Job" and pod.phase == "Running":
+            self.fail(f"{pod} was at work, and was removed")
         elif not pod.movable and not pod.finished:
             self.fail(f"{pod} belongs to its node, and was removed")
         elif run.moves_pods_once:
@@ -127,12 +131,11 @@ class Pods(Check):
         if left := [pod for pod in node.pods.values() if pod.movable]:
             self.fail(f"{instance_id} {ended} with {left} on it")
         for name, displaced in self._record.displaced.items():
-            if any(pod.node is node for pod in displaced):
+            if any(pod.node is node and not _awaits_its_place(pod.workload) for pod in displaced):
                 self.fail(f"{instance_id} {ended} before {name} had recovered")
 
     def end(self, run: Run) -> None:
-        is_idle = run.plan is not None and run.plan.action == "none" and not run.destroys
-        if run.result != "succeeded" or not run.empties or is_idle:
+        if not run.has_moved:
             return
         for name, workload in self._cluster.workloads.items():
             owing = {self.runs.fleet_of(pod.node.group) for pod in self._record.displaced[name]}
@@ -154,8 +157,16 @@ class Pods(Check):
         ]
 
     def settled(self, config: Config, group: Snapshot) -> None:
+        for pod in self._cluster.pods():
+            if pod.node and pod.node.group == group.name and pod.own_annotations:
+                self.fail(f"{pod} is left without its controller")
         for node in self._cluster.nodes.values():
             marks = [*node.labels.items(), *node.annotations.items(), *node.taints]
             ours = [each for each in marks if any(part.startswith(_OWN_MARKS) for part in each)]
             if node.group == group.name and (ours or node.cordoned):
                 self.fail(f"{node.instance_id} is left with {ours or 'a cordon'}")
+
+
+def _awaits_its_place(workload) -> bool:
+    is_choosy = workload.spread_over_nodes or workload.one_per_zone
+    return is_choosy and any(pod.unschedulable for pod in workload.pods.values())

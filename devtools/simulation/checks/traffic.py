@@ -139,6 +139,8 @@ class Traffic(Check):
     def _target(self, event) -> None:
         if event.old_state != "healthy" or event.instance_id in self._taken:
             return
+        if event.target_group in self.account.pod_target_groups:
+            return
         launch = self._launches[event.instance_id]
         if floor := self._floors[self.runs.fleet_of(launch.group)].get(event.target_group):
             floor.count -= 1

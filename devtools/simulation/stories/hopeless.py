@@ -53,7 +53,7 @@ class Hopeless(Story):
         self._require(re.search(CAUSES[defect.kind], said), f"it did not name the cause: {said}")
         self._require_running("it stopped")
         defect.allow_a_rollback()
-        if self._kind in BREAKS_PODS:
+        if self._kind in BREAKS_PODS and self.account.cluster.record.displaced["web"]:
             self._require(not self.roll_back(), "its rollback succeeded with pods down")
             self._require_running("its rollback stopped")
             self.history.event("owner repairs a workload before a rollback can end")

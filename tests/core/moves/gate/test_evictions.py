@@ -198,6 +198,18 @@ def test_a_pod_that_came_back_to_the_cordoned_node_is_not_displaced_again(kind):
     )
 
 
+@for_each_kind(*DISPLACING)
+def test_a_pod_that_tolerates_the_cordon_waits_until_an_ending_node_cannot_take_it(kind):
+    scene = shift(kind).with_pod("web-0", tolerations=(Toleration("", None, ""),))
+    ending = scene.with_old_instance("old-1", state="Terminating")
+    assert_admitted(ending.with_node("old-1", ready=False))
+    assert_held(
+        ending,
+        by="no_ending_node_attracts_it",
+        saying="Pod shop/web-0 tolerates the cordon, so it waits for old-1 to end.",
+    )
+
+
 def test_one_pod_goes_alone_until_its_namespace_has_been_seen_to_admit_another():
     scene = shift(Evict).running(API, "old-0", "new-0")
     assert_admitted(scene)

@@ -10,6 +10,7 @@ from fleetkeel.core.moves.acts import Displace, Evict, Objection, Recall
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.rules import eviction
 from fleetkeel.core.rules.recovery import STARTING_SECONDS, Recovery, is_recreated
+from fleetkeel.core.wording import listed
 
 
 def blocked(pod: Pod, reason: str) -> Objection:
@@ -45,6 +46,16 @@ def returned_pod_is_left_alone(hearing: Hearing, act: Act) -> Iterator[Objection
             f"{eviction.FORCE} lets it end with the node"
         )
         yield blocked(act.pod, reason)
+
+
+def no_ending_node_attracts_it(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    """A node that is being terminated is empty and still Ready, so the scheduler prefers it."""
+    assert isinstance(act, Displace)
+    move = hearing.move
+    ending = move.nodes(move.source.group.leaving) if act.pod.tolerates_cordon else ()
+    if names := [node.name for node in ending if node.ready]:
+        reason = f"Pod {act.pod} tolerates the cordon, so it waits for {listed(names)} to end."
+        yield Objection(reasons=[reason])
 
 
 def within_allowance(hearing: Hearing, act: Act) -> Iterator[Objection]:

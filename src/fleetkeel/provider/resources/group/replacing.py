@@ -119,7 +119,8 @@ def check(
         if new.name and new.region:
             _check_existing(context, old, new, min(timeout_seconds, WAIT_SECONDS), is_drained)
         else:
-            _hold_to_limit(old, new)
+            # Only this process would remember the live size, and it may die before the create.
+            _hold_to_limit(old, replace(new, room=None))
     except Refusal as refusal:
         kept = f"{old.name} is being replaced, and its capacity was left as it is."
         if new.name:
