@@ -123,15 +123,12 @@ ROWS = {
                        partial(_apply, name="no_capacity")),
     "untouched": Row(5, "Configured 3, live 45", partial(_resize, name="untouched")),
     "edited": Row(5, "Live 45; `desired_capacity` 3 -> 50 *", partial(_resize, name="edited")),
-    "replaced": Row(5, "Configured 3, live 45, replaced with `create_before_destroy` †",
+    "replaced": Row(5, "Configured 3, live 45, replaced with `create_before_destroy`",
                     _replacement),
 }
 # fmt: on
 
-NOTES = (
-    "\\* hashicorp/aws has `ignore_changes = [desired_capacity]`; Fleetkeel needs no setting. "
-    "† Fleetkeel has a `lineage`."
-)
+NOTES = "\\* hashicorp/aws has `ignore_changes = [desired_capacity]`; Fleetkeel needs no setting."
 
 
 def table(theirs: Telling, ours: Telling) -> str:

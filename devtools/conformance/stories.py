@@ -76,7 +76,6 @@ def _groups(provider: str, edited: bool) -> dict[str, dict]:
             "name": None,
             "name_prefix": edit("blue-", "green-"),
             "lifecycle": {"create_before_destroy": True},
-            "policy": {"lineage": "workers"} if provider == FLEETKEEL else None,
         },
     }
     if edited:

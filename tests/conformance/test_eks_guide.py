@@ -143,7 +143,6 @@ def test_a_new_ami_and_an_upgrade_are_both_drained(cluster, tmp_path):
             after_each_apply.append((fleet(sandbox), evictions(client) - evicted >= NODES))
 
     assert after_each_apply == [
-        ([("workers", "1")] * NODES, False),
         ([("workers", "2")] * NODES, True),
         ([("workers", "2")] * NODES, False),
         ([("workers-1-34", "1")] * NODES, True),

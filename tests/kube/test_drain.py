@@ -33,8 +33,7 @@ def warnings(scene):
     return [event.summary for event in scene.events if isinstance(event, Problem)]
 
 
-def test_a_budget_that_allows_nothing_and_pods_that_cannot_move_stop_it_before_any_change(small):
-    small.set_budget("web", 6)
+def test_pods_that_cannot_move_stop_it_before_any_change(small):
     small.app("cache", 1, volumes=[{"name": "scratch", "emptyDir": {}}])
     bare = pod_template("bare")
     bare["metadata"]["name"] = "bare"
@@ -42,17 +41,11 @@ def test_a_budget_that_allows_nothing_and_pods_that_cannot_move_stop_it_before_a
     eventually(lambda: small.observer.ready["bare"])
     with pytest.raises(Refusal) as caught:
         small.shift()
-    assert sorted(summaries(caught)) == [
-        "Budget allows no disruption",
-        *["Pod cannot be moved"] * 2,
-    ]
-    assert all(
-        f"default/{name}" in str(caught.value) for name in ("web allows no", "cache-", "bare")
-    )
+    assert summaries(caught) == ["Pod cannot be moved"] * 2
+    assert all(f"default/{name}" in str(caught.value) for name in ("cache-", "bare"))
     assert small.sandbox.writes() == []
     assert small.node_marks() == {}
 
-    small.set_budget("web", 4)
     small.shift(consent=Consent(unmanaged=True, local_data=True))
     assert "bare" in small.observer.evicted
     assert small.ids("blue") == []

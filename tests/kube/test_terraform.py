@@ -110,7 +110,7 @@ def test_a_successor_grows_until_its_smaller_nodes_run_every_pod(scene, workspac
 def test_a_budget_that_blocks_a_drain_is_named_in_the_error_and_by_status(scene, workspace):
     # A destroy goes by the timeout that was stored with the old group.
     create(scene, workspace.edit(timeout="20s"), 2)
-    scene.app("web", 4, unavailable=2, kind="Deployment")
+    scene.app("web", 4, unavailable=2)
     scene.sandbox.after("SuspendProcesses", lambda _: scene.set_budget("web", 4))
     cause = r"Pod default/web-\S+ on i-\w+ is blocked: budget default/web allows no eviction"
 

@@ -60,6 +60,7 @@ def test_an_unknown_size_cannot_be_held_to_the_limit_and_is_refused(limited):
 
 
 def test_a_weight_that_is_added_in_place_is_held_to_the_limit(limited):
+    limited.apply(policy=LIMIT)
     limited.settle_at(24)
     plan = limited.plan(**weighted(limited, 8))
     assert (OVER in plan.summaries, "about 24 instances become 3" in plan.text) == (True, True)

@@ -70,7 +70,8 @@ class Story:
             self.check()
         self.calm_down()
         self.end_moves()
-        for resource in self.resources:
+        # The drained node of an unfinished move may keep another group's pods from spreading.
+        for resource in sorted(self.resources, key=lambda each: not self.is_moving(each.fleet)):
             self.converge(resource)
 
     def set_up(self) -> None:

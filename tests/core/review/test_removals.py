@@ -292,3 +292,10 @@ def test_each_of_several_swapped_keys_gets_a_successor_of_its_own():
         f'{GROUP}["a2"]',
         f'{GROUP}["b2"]',
     ]
+
+
+def test_ending_ecs_hosts_is_a_danger_that_names_ecs():
+    hosts = group("blue", 20, None, tag=[tag("AmazonECSManaged", "")])
+    (outcome,) = review(Draft().add(GROUP, DELETE, hosts)).outcomes
+    (finding,) = (each for each in outcome.findings if each.kind == "no-drain")
+    assert (finding.severity, "ECS hosts" in finding.message) == ("danger", True)

@@ -197,6 +197,9 @@ def _hold(move: Move, side: Side, size: int) -> Actions:
     if not move.intent.is_roll:
         is_due = size > group.min_size or side.entry.asked
         return group_changes.resize(side, low=max(size, group.min_size)) if is_due else []
+    if "min" not in side.entry.bounds and group.min_size < group.desired:
+        # A read that shows this also shows any earlier raise, which would hide behind the surge.
+        return group_changes.resize(side, low=group.desired)
     # If weights overshoot the size, a decrement would leave AWS an instance to pick.
     size = min(group.max_size, max(size, group.desired, capacity(group.staying)))
     return group_changes.resize(side, low=size)

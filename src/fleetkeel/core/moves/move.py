@@ -225,7 +225,8 @@ class Move:
 
     def _awaits_a_termination(self, pod: Pod) -> bool:
         group = self.source.group
-        if topology.awaits_a_node(self.snapshot, pod, {each.id for each in group.instances}):
+        going = {each.id for each in group.instances} | self.ledger.going_elsewhere
+        if topology.awaits_a_node(self.snapshot, pod, going):
             return True
         vacated = topology.vacated(group, self.batch) if self.intent.is_roll else []
         return topology.awaits_its_zone(self.snapshot, pod, self.nodes(vacated))

@@ -5,7 +5,7 @@ while Services go on selecting it. It is *dismissed* once the other serves, or e
 Scaling the Deployment up instead would fight an HPA or a GitOps controller.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from fleetkeel.core.model.cluster import TEMPLATE_HASH, Disowned, Pod
@@ -22,11 +22,12 @@ def cannot_be_spared(move: Move, pod: Pod) -> bool:
 
 def is_alone(move: Move, pod: Pod) -> bool:
     """Whether it is its workload's only ready pod, or its only healthy one in a target group."""
-    pods = move.pods_of(pod.workload)
-    if _is_one(each for each in pods if each.ready and each.is_replica):
-        return True
-    return any(
-        targets.is_healthy(pod) and _is_one(filter(targets.is_healthy, pods))
+
+    def ready() -> Iterator[Pod]:
+        return (each for each in move.pods_of(pod.workload) if each.ready and each.is_replica)
+
+    return _is_one(ready()) or any(
+        targets.is_healthy(pod) and _is_one(filter(targets.is_healthy, ready()))
         for targets in move.snapshot.targets_of(pod.workload)
     )
 

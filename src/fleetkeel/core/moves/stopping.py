@@ -1,14 +1,18 @@
 """What must not be left as it is while a move stands still."""
 
+import math
 from collections.abc import Sequence
 
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import Pod
 from fleetkeel.core.moves import node_changes, overlap
-from fleetkeel.core.moves.actions import Actions, Readopt, Wait
+from fleetkeel.core.moves.actions import Actions, Readopt, StartTimer, Wait
 from fleetkeel.core.moves.acts import Dismiss, Recall
 from fleetkeel.core.moves.gate.admission import admit
+from fleetkeel.core.moves.gate.debts import RETRY_SECONDS
 from fleetkeel.core.moves.move import Move
+
+_RECALLED = "recalled"
 
 
 def settle_disowned_pods(move: Move) -> Actions:
@@ -70,4 +74,9 @@ def rescue_replacements(move: Move) -> Actions:
         return reopened
     if stuck and (cordons := node_changes.patch(barren, node_changes.cordon)):
         return [*cordons, Wait(reasons=["Cordoning the new nodes that run no pod."])]
-    return [Recall(pod) for pod in stuck]
+    if stuck:
+        return [*map(Recall, stuck), StartTimer(_RECALLED)]
+    # The cordons may be lifted next, and must outlast the scheduling of the replacements.
+    if move.snapshot.now < move.memory.timers.get(_RECALLED, -math.inf) + RETRY_SECONDS:
+        return [Wait(reasons=["Waiting for the evicted pods to be scheduled on the old nodes."])]
+    return []

@@ -7,7 +7,6 @@ from one that needs more nodes.
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 
-from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import HOSTNAME, Node, Pod
 from fleetkeel.core.model.group import Group, Instance
 from fleetkeel.core.moves.snapshot import Snapshot
@@ -25,22 +24,16 @@ def awaits_a_pod(pod: Pod, siblings: Sequence[Pod]) -> bool:
     return is_kept_away and any(each.is_stopping for each in siblings)
 
 
-def awaits_a_node(snapshot: Snapshot, pod: Pod, source: Container[str]) -> bool:
+def awaits_a_node(snapshot: Snapshot, pod: Pod, going: Container[str]) -> bool:
     """A drained node still counts as a place with no pod, so every other seems too full.
 
-    `source` has the instances whose cordons may be someone else's, though they are going too.
+    `going` has the instances of the running moves. A paused move's nodes may stay for long.
     """
     if not (pod.unschedulable and pod.topology.spread and _SKEWED in pod.trouble):
         return False
     every = (snapshot.nodes or {}).values()
     nodes = [each for each in every if fit.admits(_untainted(each), (), pod.affinities)]
-    staying = [
-        each
-        for each in nodes
-        if not (
-            each.cordoned and (marks.CORDONED in each.annotations or each.instance_id in source)
-        )
-    ]
+    staying = [each for each in nodes if not (each.cordoned and each.instance_id in going)]
     siblings = snapshot.pods.by_workload[pod.workload]
     placed = Counter(each.node for each in siblings if not each.is_stopping)
     return any(

@@ -55,11 +55,12 @@ def _note_local_health(move: Move) -> Actions:
     local, nodes, pods = dict(move.journal.local), move.snapshot.nodes or {}, move.snapshot.pods
     told = {key: each for claim in move.ledger.others.values() for key, each in claim.local.items()}
     for arn, states in move.snapshot.all_health.items():
-        if digest(arn) in local:
+        known = local.get(digest(arn), ())
+        if known and not _is_unexplained(move, states, known):
             continue
         registered = {nodes[each].name: state for each, state in states.items() if each in nodes}
         passing = {name for name, state in registered.items() if state == "healthy"}
-        alike = list(told.get(digest(arn), ()))
+        alike = [] if known else list(told.get(digest(arn), ()))
         if not alike and passing and _fails_for_a_reason(move, states):
             alike = [
                 digest(str(workload))
@@ -68,8 +69,22 @@ def _note_local_health(move: Move) -> Actions:
             ]
         # What a new node has just disproved must not be learnt again from another move.
         if alike := _not_disproved(move, states, alike):
-            local[digest(arn)] = sorted(alike)
+            local[digest(arn)] = sorted({*known, *alike})
     return move.blue.record(local=local)
+
+
+def _is_unexplained(move: Move, states: Mapping[str, str], alike: Sequence[str]) -> bool:
+    """A node has long run all the suspects and still fails, where one of its own kind passes.
+
+    So the health check is for a workload that was itself moving when they were noted.
+    """
+    long_ago, by_node = move.snapshot.cluster_time - HEALTH_SECONDS, move.snapshot.pods.by_node
+    for kind in (each for each in (move.old, move.new) if healthy(states, each)):
+        for node in move.nodes(each for each in kind if states.get(each.id) == "unhealthy"):
+            pods = (p for p in by_node.get(node.name, ()) if p.ready and p.ready_since < long_ago)
+            if {digest(str(pod.workload)) for pod in pods}.issuperset(alike):
+                return True
+    return False
 
 
 def _fails_for_a_reason(move: Move, states: Mapping[str, str]) -> bool:
