@@ -47,7 +47,7 @@ def test_a_canary_comes_first_and_each_batch_takes_evenly_from_the_zones():
     world = outdated(60)
     world.roll()
     sizes = [call.params["MinSize"] for call in world.writes("UpdateAutoScalingGroup")]
-    assert sizes[:2] == [61, 66]
+    assert sizes[:3] == [60, 61, 66]
     zones = {each.instance_id: each.zone for each in world.sandbox.instance_events}
     batches = [[zones[e] for e in call.params["InstanceIds"]] for call in world.writes(TERMINATE)]
     assert {max(map(batch.count, batch)) for batch in batches if len(batch) == 6} == {2}

@@ -61,6 +61,9 @@ def test_a_move_may_not_evict_from_another_fleets_node():
 @pytest.mark.parametrize(("once", "objections"), [(True, ["pods"]), (False, [])])
 def test_an_undisturbed_roll_may_not_move_a_pod_twice(once, objections):
     crowd = Crowd()
+    template = {"LaunchTemplateId": crowd.account.template, "Version": "2"}
+    for name in "ab":
+        crowd.call("UpdateAutoScalingGroup", name, "person", LaunchTemplate=template)
     crowd.checker.give_turn([crowd.roll(name, moves_pods_once=once) for name in "ab"])
     slot = crowd.pod_in("a").slot
     for _ in range(2):

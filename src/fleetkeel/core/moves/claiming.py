@@ -81,7 +81,8 @@ def _owing(move: Move, claims: Claims, pods: Iterable[Pod], counted: Collection[
         debt = debts.get(pod.workload, Debt(state.baseline, frozenset()))
         claimed = {pod.uid: now} if pod.ready and pod.uid in counted else {}
         targets = {
-            key: max(each.healthy, debt.targets.get(key, 0))
+            # They are counted as of the baseline, which may be from before a scale-down.
+            key: max(each.healthy + state.scaled_away, debt.targets.get(key, 0))
             for each in state.targets
             for key in [digest(each.arn)]
         }

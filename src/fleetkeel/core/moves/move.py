@@ -234,12 +234,11 @@ class Move:
     def _targets(self, workload: Workload, state: Recovery, live: Sequence[Pod]) -> list[Targets]:
         """Each target group is owed what it had, less the pods that have been scaled away."""
         debt, found = self.snapshot.claims.debts.get(workload), []
-        scaled_away = max(0, state.baseline.ready - state.needed)
         for targets in self.snapshot.targets_of(workload):
             states = [targets.states.get(pod.uid) for pod in live if pod.ready]
             had = debt.targets.get(digest(targets.arn), 0) if debt else 0
             healthy = states.count("healthy")
-            needed = max(had - scaled_away, healthy + states.count("initial"))
+            needed = max(had - state.scaled_away, healthy + states.count("initial"))
             found.append(Targets(targets.arn, healthy, min(needed, state.needed)))
         return found
 

@@ -44,6 +44,10 @@ class Recovery:
         return max(0, self.needed - self.ready, *(e.needed - e.healthy for e in self.targets))
 
     @property
+    def scaled_away(self) -> int:
+        return max(0, self.baseline.ready - self.needed)
+
+    @property
     def is_missing_pods(self) -> bool:
         """Whether some pod has no replacement yet, even an unready one."""
         return self.needed > self.ready + len(self.unready)
