@@ -20,6 +20,7 @@ from fleetkeel.core.moves import (
 from fleetkeel.core.moves.actions import Actions, AlsoReplace, StartTimer, Wait
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import Options
+from fleetkeel.core.problems import warning
 from fleetkeel.core.rules.sizing import Sizes
 
 
@@ -52,6 +53,14 @@ def keep_aws_from_choosing(move: Move) -> Actions:
         rebalancing = group_changes.suspend(move.blue, ["AZRebalance"])
         return rebalancing or group_changes.resume(move.blue, only="Terminate")
     return suspend_terminations(move)
+
+
+def keep_a_node_for_the_pods(move: Move) -> Actions:
+    """Someone cut the group to zero as the roll began, and its pods can run nowhere else."""
+    if move.goal or room.can_spare(move, move.old):
+        return []
+    detail = f'"{move.blue.name}" was set to zero, but keeps a node for the pods that it runs.'
+    return [*move.blue.record(target=1), warning("More nodes are needed", detail)]
 
 
 def suspend_terminations(move: Move) -> Actions:

@@ -212,7 +212,7 @@ _STEADY = (
 ROLL = [
     _working("open", *_STEADY, in_place.restore_maximum),
     _trim(_has_surge_but_nothing_new, in_place.spent_surge),
-    _canary(*_STEADY),
+    _canary(*_STEADY, in_place.keep_a_node_for_the_pods),
     _empty(
         *_STEADY,
         *_COVER,
