@@ -144,6 +144,12 @@ def test_a_pod_that_is_kept_to_its_zone_gets_a_new_node_there(world, size, suspe
     assert (world.versions(), web.ready, world.record.fewest_ready["web"]) == ({"2": size}, 3, 2)
 
 
+def test_a_shift_with_a_surge_takes_first_the_zones_in_which_green_has_nodes(world):
+    web = world.pair(3).app("web", 3, one_per_zone=True)
+    world.shift(surge=Amount(1))
+    assert (world.in_service["green"], web.ready, world.record.fewest_ready["web"]) == (3, 3, 2)
+
+
 def test_a_pod_that_tolerates_the_cordon_and_has_a_budget_is_restarted_once_at_most(world):
     world.pair(2).app("csi", 2, unavailable=1, tolerations=({"operator": "Exists"},))
     world.app("web", 6)

@@ -43,8 +43,8 @@ def _waited_for(move: Move, pods: Sequence[Pod]) -> Iterator[Problem]:
         pod.uid: pod for pod in asking if not pod.stays_for_ever
     }:
         detail = (
-            f"The drain will wait for {listed(working.values())} to finish, or for their "
-            f"annotations to run out, and takes other nodes first. {FORCE} limits that wait."
+            f"The drain will wait for {listed(working.values())} to finish, and takes other nodes "
+            f"first. {FORCE} limits that wait."
         )
         yield warning("Work will be waited for", detail)
     if endless:

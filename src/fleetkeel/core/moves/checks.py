@@ -94,10 +94,10 @@ def against_rolling(
 
 def room_for_surge(group: Group, size: int, surge: int, weight: int) -> Iterator[Problem]:
     if (room := group.max_size - size) < weight:
+        whole = f", or to {size + surge} for the whole surge" if surge > weight else ""
         detail = (
             f'"{group.name}" runs {size} and its max_size is {group.max_size}, so no new instance '
-            f"can start before an old one ends. Raise max_size to at least {size + weight}, or to "
-            f"{size + max(surge, weight)} for the whole surge."
+            f"can start before an old one ends. Raise max_size to at least {size + weight}{whole}."
         )
         yield Problem("No room for a surge", detail, ("max_size",))
     elif room < surge:

@@ -82,7 +82,7 @@ def _owing(move: Move, claims: Claims, pods: Iterable[Pod], counted: Collection[
         claimed = {pod.uid: now} if pod.ready and pod.uid in counted else {}
         targets = {
             # They are counted as of the baseline, which may be from before a scale-down.
-            key: max(each.healthy + state.scaled_away, debt.targets.get(key, 0))
+            key: max(each.needed + state.scaled_away, debt.targets.get(key, 0))
             for each in state.targets
             for key in [digest(each.arn)]
         }

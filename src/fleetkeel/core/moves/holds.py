@@ -28,10 +28,16 @@ def _must_wait(move: Move, pod: Pod) -> bool:
         return True
     if pod.topology.spread and pod.workload in move.owed:
         return bool(move.owed[pod.workload].awaiting_nodes)
-    if topology.keys_kept_apart(pod) and overlap.goes_second(move, pod):
-        nodes = [node for node in (snapshot.nodes or {}).values() if node.takes_pods]
-        return not topology.fits_beside_siblings(snapshot, pod, nodes)
-    return False
+    return bool(topology.keys_kept_apart(pod)) and not _has_a_place(move, pod)
+
+
+def _has_a_place(move: Move, pod: Pod) -> bool:
+    """For a pod that its anti-affinity ties to a zone, where a new node may yet launch."""
+    old = {each.id for each in move.old if not move.intent.is_cut}
+    nodes = (move.snapshot.nodes or {}).items()
+    staying = [node for key, node in nodes if node.takes_pods and key not in old]
+    stays = overlap.goes_second(move, pod)
+    return topology.fits_beside_siblings(move.snapshot, pod, staying, beside_itself=stays)
 
 
 def is_guarded(move: Move, pod: Pod) -> bool:

@@ -69,11 +69,14 @@ def _fewest(nodes: Iterable[Node], key: str, placed: Counter[str]) -> int:
     return min(counts.values(), default=0)
 
 
-def fits_beside_siblings(snapshot: Snapshot, pod: Pod, candidates: Sequence[Node]) -> bool:
+def fits_beside_siblings(
+    snapshot: Snapshot, pod: Pod, candidates: Sequence[Node], *, beside_itself: bool = True
+) -> bool:
     """Whether its own anti-affinity would let one more pod like it run on one of the nodes."""
     if not (keys := keys_kept_apart(pod)):
         return True
-    hosts = {each.node for each in snapshot.pods.by_workload[pod.workload]}
+    siblings = snapshot.pods.by_workload[pod.workload]
+    hosts = {each.node for each in siblings if beside_itself or each.uid != pod.uid}
     taken = {
         (key, node.labels.get(key))
         for node in (snapshot.nodes or {}).values()
