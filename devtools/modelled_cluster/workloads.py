@@ -47,6 +47,7 @@ class Workload:
     """Whether a Deployment's strategy is RollingUpdate, and not Recreate."""
     ignores_disruptions: bool = False
     """A Job's failure policy does. Otherwise it fails for good when it loses a pod."""
+    host_network: bool = False
     zonal_volumes: bool = False
     """Each replica is tied to its first zone by a persistent volume."""
     extra_spec: dict = field(default_factory=dict)
@@ -169,7 +170,7 @@ class Pod:
         self._on_change = on_change
         self.workload, self.slot, self.created = workload, slot, now
         self.uid = f"uid-pod-{number}"
-        self.ip = f"10.64.{number // 256}.{number % 256}"
+        self._ip = f"10.64.{number // 256}.{number % 256}"
         self.labels, self.own_annotations = workload.labels, {}
         self.has_owner = True
         self.ready_beside = 0
@@ -196,6 +197,12 @@ class Pod:
         vars(self).update(fields, changed=now)
         vars(self).pop("json", None)
         self._on_change(self)
+
+    @property
+    def ip(self):
+        if not (self.workload.host_network and self.node):
+            return self._ip
+        return "10." + ".".join(map(str, zlib.crc32(self.node.name.encode()).to_bytes(4)[1:]))
 
     @property
     def serving(self):

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from devtools.modelled_cluster import NodeSpec
+from devtools.modelled_cluster import Budget, NodeSpec, Workload
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.engine.moves import leases
@@ -36,6 +36,15 @@ def test_a_deployment_whose_budget_allows_nothing_never_loses_a_pod(world):
     web = world.pair().app("web", 3, unavailable=0, start_seconds=6)
     world.shift()
     assert (world.record.fewest_ready["web"], world.cluster.hosts()) == (3, {"green"})
+    assert_nothing_is_left_over(world, web)
+
+
+def test_a_finished_pod_does_not_hide_that_a_budget_needs_every_other(world, monkeypatch):
+    status = Budget.status
+    monkeypatch.setattr(Budget, "status", lambda budget: status(budget)._replace(expected=3))
+    web = world.pair(2).cluster.add(Workload("web", 2), min_available=2)
+    world.shift()
+    assert world.record.fewest_ready["web"] == 2
     assert_nothing_is_left_over(world, web)
 
 

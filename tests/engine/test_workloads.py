@@ -223,3 +223,42 @@ def test_ecs_hosts_are_refused(world, move):
     with pytest.raises(Refusal, match="belongs to ECS"):
         getattr(world, move)(cluster=None)
     assert world.sandbox.writes() == []
+
+
+@pytest.mark.parametrize("replicas", [2, 4])
+def test_a_daemon_set_is_not_taken_for_the_target_whose_address_it_shares(world, replicas):
+    world.pair().app("kube-proxy", 0, kind="DaemonSet", cpu=0.1, host_network=True)
+    world.app("ingress", replicas, one_per_node=True, host_network=True)
+    arn = world.sandbox.target_group("pods", target_type="ip")
+    PodTargetController(world.sandbox, arn, lambda: world.cluster.endpoints("ingress"), delay=5)
+    world.clock.sleep(120)
+    start = world.clock.now()
+    world.shift()
+    assert (world.fewest_healthy(arn, start), world.ids("blue")) == (replicas - 1, [])
+
+
+@pytest.mark.parametrize("move", ["shift", "roll"])
+@pytest.mark.parametrize(("replicas", "unavailable"), [(12, 1), (9, 0)])
+def test_a_spread_that_its_budget_cannot_afford_gets_more_nodes(world, move, replicas, unavailable):
+    web = world.pair(3).app("web", replicas, unavailable, spread_over_nodes=True, cpu=0.1)
+    world.new_version()
+    getattr(world, move)()
+    assert (web.ready, world.record.fewest_ready["web"]) == (replicas, replicas - unavailable)
+
+
+def test_a_critical_pod_does_not_wait_for_the_pod_that_runs_the_move(world, monkeypatch):
+    job = world.pair(2).app("mover", 1, kind="Job", ignores_disruptions=True)
+    critical = {"priorityClassName": "system-cluster-critical"}
+    world.app("coredns", 2, unavailable=1, one_per_node=True, extra_spec=critical)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("POD_NAME", next(iter(job.pods)))
+    with pytest.raises(Paused, match="its own node"):
+        world.shift()
+
+
+def test_a_job_that_cannot_start_is_named_with_the_cause_and_not_waited_for(world):
+    world.pair().app("job", 1, kind="Job", failure="ImagePullBackOff")
+    start = world.clock.now()
+    with pytest.raises(Paused, match="has not started: ImagePullBackOff"):
+        world.shift(patience_seconds=None)
+    assert world.clock.now() - start < 3600

@@ -5,7 +5,7 @@ import pytest
 from devtools.modelled_cluster import ModelledCluster, Workload
 from fleetkeel.kube import cluster as kube
 from fleetkeel.kube.client import Api
-from tests.provider.fleet import Fleet, replace, sizes, tag, termination_hook
+from tests.provider.fleet import LINEAGE, Fleet, replace, sizes, tag, termination_hook
 
 NODES = {"tag": [tag("kubernetes.io/cluster/prod", "owned")]}
 UNDRAINABLE = "The nodes cannot be drained"
@@ -94,7 +94,11 @@ def test_a_replacement_that_others_attach_needs_a_lineage_to_start_at_the_live_s
     assert (plan.failed, plan.summaries) == (True, ["The new group would take traffic too soon"])
 
 
-def test_a_new_image_behind_a_parameter_rolls_the_nodes(fleet, cluster, sandbox):
+@pytest.mark.parametrize("is_tagged_by_hand", [False, True])
+def test_a_new_image_behind_a_parameter_rolls_the_nodes(fleet, cluster, sandbox, is_tagged_by_hand):
+    if is_tagged_by_hand:
+        fleet.apply(tag=[])
+        fleet.tag_by_hand("kubernetes.io/cluster/prod", "owned")
     ssm, ec2 = sandbox.client("ssm"), sandbox.client("ec2")
     first, second = (each["ImageId"] for each in ec2.describe_images()["Images"][:2])
     ssm.put_parameter(Name="/nodes/ami", Value=first, Type="String")
@@ -110,3 +114,29 @@ def test_a_new_image_behind_a_parameter_rolls_the_nodes(fleet, cluster, sandbox)
     assert before.isdisjoint(each["InstanceId"] for each in fleet.group["Instances"])
     assert fleet.is_settled()
     assert_drained(cluster)
+
+
+def test_a_zone_is_added_only_if_aws_will_not_rebalance(fleet, sandbox):
+    fleet.apply(**NODES, vpc_zone_identifier=sandbox.subnets()[:1])
+    plan = fleet.plan(vpc_zone_identifier=sandbox.subnets())
+    assert (plan.failed, plan.summaries) == (True, ["AWS would end nodes without a drain"])
+    before = fleet.group["Instances"]
+    fleet.apply(suspended_processes=["AZRebalance"])
+    fleet.clock.advance(1800)
+    assert fleet.group["Instances"] == before
+
+
+def test_a_refresh_may_not_overrule_the_protection_of_ecs(fleet):
+    preferences = [{"scale_in_protected_instances": "Refresh"}]
+    refresh = {"strategy": "Rolling", "triggers": ["tag"], "preferences": preferences}
+    fleet.apply(tag=[tag("AmazonECSManaged")], instance_refresh=[refresh])
+    plan = fleet.plan(tag=[tag("AmazonECSManaged"), tag("team")])
+    assert (plan.failed, plan.summaries) == (True, ["Group belongs to ECS"])
+
+
+@pytest.mark.parametrize("is_busy", [True, False])
+def test_ecs_hosts_hand_over_unless_ecs_protects_them(fleet, is_busy):
+    hosts = {"tag": [tag("AmazonECSManaged")], "protect_from_scale_in": is_busy}
+    fleet.apply(**hosts, name=None, name_prefix="blue-", policy=LINEAGE)
+    outcome = replace(fleet, name_prefix="green-")
+    assert (outcome.failed, "ECS" in outcome.text) == (is_busy, is_busy)

@@ -1,6 +1,6 @@
 """Finds the group that a state describes, and what the planner needs to know about it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from fleetkeel.aws import balancers
@@ -12,6 +12,7 @@ from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.situation import IMAGE, Observation
 from fleetkeel.core.problems import Problem, Refusal, suggest
 from fleetkeel.core.rules import readiness
+from fleetkeel.core.values import Values
 from fleetkeel.engine import images
 
 # Reads are eventually consistent, and to call a group gone is to forget it.
@@ -85,7 +86,8 @@ class Interest:
     hooks: bool = False
     refresh_id: str | None = None
     template_versions: bool = False
-    images: bool = False
+    images: Callable[[Values], bool] = lambda tags: False
+    """It is given the live tags, which may be what makes the group a cluster's."""
 
 
 def observe(
@@ -103,7 +105,9 @@ def observe(
         group = reads.with_hooks(aws, group)
     expected = Observation(group, running).expected
     versions = aliases(aws, expected) if interest.template_versions else {}
-    behind = images.behind_parameters(aws, expected, versions) if interest.images else {}
+    behind = (
+        images.behind_parameters(aws, expected, versions) if interest.images(group.tags) else {}
+    )
     named = {" ".join((*template, IMAGE)): image for template, image in behind.items()}
     return Observation(group, running, versions | named)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from fleetkeel.core.model.declaration import Record
     from fleetkeel.core.model.group import Group
     from fleetkeel.core.plan.reductions import Planned
+    from fleetkeel.core.plan.replacement import NewGroup
     from fleetkeel.core.problems import Problem
 
 
@@ -26,8 +28,12 @@ class Run:
     """By name: the groups that have been created or updated, successfully or not."""
     planned_destroys: set[str] = field(default_factory=set)
     """Names. In an apply these are the deposed groups: Terraform plans no other destroy again."""
-    vacated: list[tuple[str, Group]] = field(default_factory=list)
-    """The groups that were destroyed before their replacements, each with what that is called."""
+    vacated: list[tuple[NewGroup, Group]] = field(default_factory=list)
+    """The groups that were destroyed first, each after what is to replace it."""
+    paired: set[str] = field(default_factory=set)
+    """Names of the new groups that a destroy has taken for its group's replacement."""
+    pairing: threading.Lock = field(default_factory=threading.Lock)
+    """Guards those two."""
     edits: dict[str, frozenset[str]] = field(default_factory=dict)
     """By ARN. Of a replacement's two Plan calls, only the first has ignore_changes applied."""
     checked: dict[str, list[Problem]] = field(default_factory=dict)

@@ -56,7 +56,7 @@ def _discovery(blue: Group, green: Group) -> Iterator[Problem]:
 
 
 def against_moving(group: Group, refresh: Refresh | None) -> Iterator[Problem]:
-    yield from blockers.against_changing(group, refresh)
+    yield from against_handing_over(group, refresh)
     if group.hosts_ecs:
         detail = (
             f'"{group.name}" has the tag {marks.ECS_MANAGED}, so its instances run ECS tasks, '
@@ -64,6 +64,11 @@ def against_moving(group: Group, refresh: Refresh | None) -> Iterator[Problem]:
             "capacity provider's managed draining."
         )
         yield Problem("Group belongs to ECS", detail)
+
+
+def against_handing_over(group: Group, refresh: Refresh | None = None) -> Iterator[Problem]:
+    """A destroy has its own blocker for the hosts that ECS protects."""
+    yield from blockers.against_changing(group, refresh)
     if name := group.node_group:
         detail = (
             f'"{group.name}" belongs to the EKS managed node group "{name}". EKS sets its sizes '

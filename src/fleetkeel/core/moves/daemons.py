@@ -43,11 +43,18 @@ def _targets(
     snapshot: Snapshot, expected: Mapping[Workload, Sequence[Pod]]
 ) -> dict[Workload, list[PodTargets]]:
     return {
-        workload: [
-            each for each in snapshot.targets_of(workload) if any(map(each.is_healthy, pods))
-        ]
+        workload: [each for each in snapshot.targets_of(workload) if _fill(snapshot, pods, each)]
         for workload, pods in expected.items()
     }
+
+
+def _fill(snapshot: Snapshot, pods: Sequence[Pod], targets: PodTargets) -> bool:
+    """A pod on the host's network also seems a target if it only shares its address with one."""
+
+    def shares_its_address(pod: Pod) -> bool:
+        return any(each.ip == pod.ip and not each.stays for each in snapshot.pods.by_node[pod.node])
+
+    return all(map(targets.is_healthy, pods)) and not all(map(shares_its_address, pods))
 
 
 def _fault(pod: Pod, targets: Sequence[PodTargets]) -> str:

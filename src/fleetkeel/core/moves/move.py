@@ -218,15 +218,16 @@ class Move:
             state,
             targets=self._targets(workload, state, live),
             awaiting_pods=[pod for pod in refused if topology.awaits_a_pod(pod, pods)],
-            awaiting_nodes=list(filter(self._awaits_a_termination, refused)),
+            awaiting_nodes=[pod for pod in refused if self._awaits_a_termination(pod, state)],
             disowned=[pod for pod in pods if pod.disowned and pod.is_serving],
             refusal=snapshot.refusals.get(workload, ""),
         )
 
-    def _awaits_a_termination(self, pod: Pod) -> bool:
-        group = self.source.group
+    def _awaits_a_termination(self, pod: Pod, state: Recovery) -> bool:
+        group, budgets = self.source.group, self.snapshot.budgets.of(pod)
+        spare = min((each.allowed for each in budgets), default=state.allowance - state.down)
         going = {each.id for each in group.instances} | self.ledger.going_elsewhere
-        if topology.awaits_a_node(self.snapshot, pod, going):
+        if topology.awaits_a_node(self.snapshot, pod, going, max(0, spare)):
             return True
         vacated = topology.vacated(group, self.batch) if self.intent.is_roll else []
         return topology.awaits_its_zone(self.snapshot, pod, self.nodes(vacated))

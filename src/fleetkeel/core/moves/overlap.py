@@ -8,7 +8,7 @@ Scaling the Deployment up instead would fight an HPA or a GitOps controller.
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from fleetkeel.core.model.cluster import TEMPLATE_HASH, Disowned, Pod
+from fleetkeel.core.model.cluster import TEMPLATE_HASH, Budget, Disowned, Pod
 from fleetkeel.core.moves import topology
 from fleetkeel.core.moves.move import Move
 
@@ -17,7 +17,17 @@ def cannot_be_spared(move: Move, pod: Pod) -> bool:
     if not pod.is_serving or pod.disowned:
         return False
     budgets = move.snapshot.budgets.of(pod)
-    return is_alone(move, pod) or any(each.never_allows and not each.failure for each in budgets)
+    return is_alone(move, pod) or any(_needs_every_pod(move, pod, each) for each in budgets)
+
+
+def _needs_every_pod(move: Move, pod: Pod, budget: Budget) -> bool:
+    """Kubernetes may also expect pods that have finished, and will never be healthy."""
+    if budget.allowed or budget.failure:
+        return False
+    return (
+        budget.never_allows
+        or budget.healthy >= budget.desired >= move.recovery(pod.workload).needed
+    )
 
 
 def is_alone(move: Move, pod: Pod) -> bool:

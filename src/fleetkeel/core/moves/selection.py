@@ -154,20 +154,29 @@ def _batch_of(move: Move, going: Sequence[Instance], chosen: Sequence[Instance])
 
 
 def _across_zones(move: Move, in_order: Sequence[Instance], surge: int) -> Iterator[Instance]:
-    """From the fullest zone each time, and from none more than its share of the surge.
+    """From no zone more than its share of the surge, since AWS launches in the emptiest zone.
 
-    AWS launches in the emptiest zone, so each zone gets back what it gives, and the pods that
-    are tied to a zone find room in it.
+    So each zone gets back what it gives. Taking from the zone with the fewest new instances leaves
+    the zones even at the end. But pods that are tied to a zone need the one that has new room now.
     """
-    heights = Counter(each.zone for each in [*move.readiness.serving, *move.old, *move.old])
-    share, given = math.ceil(surge / len(heights)), Counter[str]()
+    new, old = (Counter(each.zone for each in some) for some in (move.readiness.serving, move.old))
+    pods = move.pods_on(in_order)
+    is_tied = any(pod.has_exclusive_volume or topology.is_tied_to_its_zone(pod) for pod in pods)
+    share, given = math.ceil(surge / len(new | old)), Counter[str]()
+
+    def urgency(each: Instance) -> tuple[int, str]:
+        zone = each.zone
+        if is_tied:
+            return new[zone] + 2 * (old[zone] - given[zone]), zone
+        return -new[zone] - given[zone], zone
+
     waiting = list(in_order)
     while waiting:
-        each = max(waiting, key=lambda each: (heights[each.zone], each.zone))
-        if given[each.zone] and given[each.zone] + each.weight > share:
+        fitting = [e for e in waiting if not given[e.zone] or given[e.zone] + e.weight <= share]
+        each = max(waiting if is_tied else fitting or waiting, key=urgency)
+        if each not in fitting:
             return
         waiting.remove(each)
-        heights[each.zone] -= 2
         given[each.zone] += each.weight
         yield each
 

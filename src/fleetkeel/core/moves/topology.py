@@ -24,10 +24,11 @@ def awaits_a_pod(pod: Pod, siblings: Sequence[Pod]) -> bool:
     return is_kept_away and any(each.is_stopping for each in siblings)
 
 
-def awaits_a_node(snapshot: Snapshot, pod: Pod, going: Container[str]) -> bool:
+def awaits_a_node(snapshot: Snapshot, pod: Pod, going: Container[str], spare: int) -> bool:
     """A drained node still counts as a place with no pod, so every other seems too full.
 
     `going` has the instances of the running moves. A paused move's nodes may stay for long.
+    Nor can a node go that has more of the workload's pods than the `spare` that may be evicted.
     """
     if not (pod.unschedulable and pod.topology.spread and _SKEWED in pod.trouble):
         return False
@@ -37,7 +38,8 @@ def awaits_a_node(snapshot: Snapshot, pod: Pod, going: Container[str]) -> bool:
     siblings = snapshot.pods.by_workload[pod.workload]
     placed = Counter(each.node for each in siblings if not each.is_stopping)
     return any(
-        _fewest(nodes, key, placed) < _fewest(staying, key, placed) for key in pod.topology.spread
+        _fewest(nodes, key, placed) < min(_fewest(staying, key, placed), spare + 1)
+        for key in pod.topology.spread
     )
 
 

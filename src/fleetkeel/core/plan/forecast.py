@@ -45,10 +45,12 @@ def replacement(wanted: Declaration, last: Record, old: Group, new: NewGroup) ->
         if inherits
         else f"The new group {_start(wanted, old, None)}{_growth(old, new)}."
     )
+    drain = draining_policy(last, old, new).drain
+    first = " Without create_before_destroy, their pods must fit on the rest of the cluster."
     return warning(
         "The group will be replaced",
         f"{old.name} has a live capacity of {old.desired}. {outcome} "
-        f"{draining(old, draining_policy(last, old, new).drain)} "
+        f"{draining(old, drain)}{first if drain and not inherits else ''} "
         f"Other people's entries that are lost: {', '.join(lost) or 'none'}.",
     )
 

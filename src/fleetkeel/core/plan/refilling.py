@@ -5,18 +5,29 @@ Without its mark, that zero would pass for an autoscaler's, and a shared size wo
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from fleetkeel.core.model import marks
+from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.situation import Situation
 from fleetkeel.core.plan import steps
 from fleetkeel.core.rules import sizing
 from fleetkeel.core.rules.sizing import Resize, Sizes
 
+_MARK = re.compile(r"(\d+) (\d+) (\d+)")
+
 
 def mark(group: Group) -> str:
     """A stored format."""
     return f"{group.min_size} {group.max_size} {group.desired}"
+
+
+def before_its_destroy(group: Group) -> Group:
+    """With the size that it had, if an earlier apply has begun to empty it."""
+    found, entry = _MARK.fullmatch(group.tags.get(marks.EMPTIED, "")), journal.read(group)
+    drained = entry.target if entry and entry.kind == "destroy" else 0
+    size = max(group.desired, drained, int(found[3]) if found else 0)
+    return replace(group, arguments={**group.arguments, "desired_capacity": size})
 
 
 def is_due(situation: Situation) -> bool:
@@ -28,7 +39,7 @@ def resize(
     situation: Situation, least: int | None, most: int | None, desired: int | None
 ) -> Resize | None:
     """The sizes that are due, as if the destroy had never begun. None if it left no zero."""
-    found = re.fullmatch(r"(\d+) (\d+) (\d+)", situation.live.tags.get(marks.EMPTIED, ""))
+    found = _MARK.fullmatch(situation.live.tags.get(marks.EMPTIED, ""))
     if not found or not is_due(situation) or situation.live.max_size:
         return None
     last, name = situation.last, "desired_capacity"

@@ -10,7 +10,7 @@ from fleetkeel.core.plan import differences
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import default_drain
 from fleetkeel.core.schema.field import Role
-from fleetkeel.core.schema.group import ARGUMENTS, HOOKS
+from fleetkeel.core.schema.group import ARGUMENTS, HOOKS, TERMINATING
 from fleetkeel.core.schema.launch import LAUNCH_ARGUMENTS
 from fleetkeel.core.schema.shapes import same, with_defaults
 from fleetkeel.core.values import Value, Values, is_known, only
@@ -140,7 +140,15 @@ def review(
         )
     if needed and is_rolled(situation):
         return
-    if needed:
+    if needed and _overrules_ecs(situation):
+        yield Problem(
+            "Group belongs to ECS",
+            f"ECS protects the hosts of {name} that run tasks, and this refresh would end them all "
+            'the same. Set scale_in_protected_instances to "Wait", or turn on the capacity '
+            "provider's managed draining.",
+            ("instance_refresh",),
+        )
+    elif needed:
         undrained = " The policy's drain_on leaves out refresh, so no pod is evicted."
         policy = situation.wanted.policy
         if not policy.drain:
@@ -161,3 +169,11 @@ def review(
             "replaces them.",
             (launch[0],),
         )
+
+
+def _overrules_ecs(situation: Situation) -> bool:
+    """Managed draining is a termination hook."""
+    live, block = situation.live, only(situation.wanted.arguments["instance_refresh"])
+    ends_them = only(block.get("preferences")).get("scale_in_protected_instances") == "Refresh"
+    is_hooked = any(hook["lifecycle_transition"] == TERMINATING for hook in live.hooks or ())
+    return live.hosts_ecs and ends_them and not is_hooked

@@ -1,5 +1,6 @@
 """When a group must be replaced, and what stands in the way."""
 
+import sys
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,8 @@ from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, HOOKS, SIZES
 from fleetkeel.core.schema.shapes import same_in_state
 from fleetkeel.core.values import Values, is_known, known
 from fleetkeel.core.wording import listed
+
+_DESIRED = "desired_capacity"
 
 
 def renamed(situation: Situation, identity: Values) -> list[str]:
@@ -128,19 +131,26 @@ class NewGroup:
     """Its max_size, if it is to take over the live size. None if its own size is meant."""
     called: str | None = None
     """Its configured name or name_prefix, which is empty if it has neither."""
+    subnets: str | None = None
+    """These two tell its create from others. They are None while they are unknown."""
+    is_size_given: bool = False
+    """Whether it has a desired_capacity that counts, and does not just start at its minimum."""
 
     @classmethod
     def declared(cls, arguments: Values, policy: Policy, last: Record | None) -> "NewGroup":
         drain = policy.drain if policy.drains("destroy") else None
         maximum, called = arguments["max_size"], arguments["name"] or arguments["name_prefix"] or ""
-        keeps_size = last and not policy.lineage and _keeps_size(arguments, policy, last)
+        subnets = arguments["vpc_zone_identifier"] or []
+        keeps_size = not policy.lineage and _keeps_size(arguments, policy, last)
         return cls(
             drain,
             policy.max_scale_in_percent,
             lineage.ready_percent(policy),
             force_after=policy.force_after,
-            room=known(maximum) if keeps_size and is_known(maximum) else None,
+            room=(known(maximum) if is_known(maximum) else sys.maxsize) if keeps_size else None,
+            is_size_given=_is_size_given(arguments, policy, last),
             called=called if is_known(called) else None,
+            subnets=" ".join(sorted(subnets)) if is_known(subnets) else None,
         )
 
     @classmethod
@@ -153,19 +163,43 @@ class NewGroup:
 
     def size_after(self, old: Group) -> int | None:
         """Once it has taken over as much of the old group's size as it can."""
-        if self.size is None or self.room is None or self.unit != Unit.of(old.arguments):
+        is_comparable = self.unit is not None and self.unit.kind == units.of(old.arguments)
+        if self.size is None or self.room is None or not is_comparable:
             return self.size
         return max(self.size, min(old.desired, self.room))
 
+    def unless_lowered(self, last: Record) -> "NewGroup":
+        """For one that was planned without the old group's record, as after a taint."""
+        before = last.declared.get("desired_capacity")
+        is_lowered = self.is_size_given and self.size is not None and self.size < (before or 0)
+        return replace(self, room=None) if is_lowered else self
 
-def _keeps_size(arguments: Values, policy: Policy, last: Record) -> bool:
+
+def _is_size_given(arguments: Values, policy: Policy, last: Record | None) -> bool:
+    is_ignored = _DESIRED in policy.ignore_changes or (last and _DESIRED in last.masked)
+    return arguments[_DESIRED] is not None and not is_ignored
+
+
+def _keeps_size(arguments: Values, policy: Policy, last: Record | None) -> bool:
     """As an update in place would: only enforcing the number, or lowering it, cuts a fleet."""
-    name = "desired_capacity"
-    desired, before = arguments[name], last.declared.get(name)
-    if desired is None or name in policy.ignore_changes or name in last.masked:
+    if not _is_size_given(arguments, policy, last):
         return True
+    desired, before = arguments[_DESIRED], last and last.declared.get(_DESIRED)
     is_lowered = isinstance(desired, int) and isinstance(before, int) and desired < before
-    return name in policy.shared and not is_lowered
+    return _DESIRED in policy.shared and not is_lowered
+
+
+def size_at_risk(wanted: Declaration, last: Record, old: Group, new: NewGroup) -> Iterator[Problem]:
+    """The live size cannot be carried into another unit, so the same change must give a size."""
+    sizes = ("min_size", _DESIRED)
+    has_grown = old.desired > max(last.declared.get(name) or 0 for name in sizes)
+    is_edited = any(wanted.arguments[name] != last.declared.get(name) for name in sizes)
+    if has_grown and not is_edited and new.room is not None and new.unit is not None:
+        for problem in units.mismatch(old, "its replacement", wanted.arguments):
+            remedy = (
+                f" Or set desired_capacity to what its live size of {old.desired} will then be."
+            )
+            yield replace(problem, detail=problem.detail + remedy)
 
 
 def traffic_at_risk(last: Record, old: Group, new: NewGroup) -> Iterator[Problem]:

@@ -32,9 +32,8 @@ def _edits(change: Change, zones_after: Set[str] | None) -> Iterator[tuple[str, 
     is_settled = mixed and only(mixed) and is_known(only(mixed).get("instances_distribution"))
     if is_settled and _split(settings) != _split(live.arguments):
         yield "mixed_instances_policy", "changes how much of the group is On-Demand"
-    if zones_after is not None and (left := set(live.zones) - zones_after):
-        argument = next(n for n in ("vpc_zone_identifier", "availability_zones") if n in settings)
-        yield argument, f"takes the group out of {listed(left)}"
+    if zones_after is not None:
+        yield from _zone_edits(change, zones_after)
     lifetime, before = (each.get("max_instance_lifetime") for each in (settings, live.arguments))
     if isinstance(lifetime, int) and 0 < lifetime < (before or lifetime + 1):
         yield "max_instance_lifetime", "shortens how long an instance may live"
@@ -43,6 +42,20 @@ def _edits(change: Change, zones_after: Set[str] | None) -> Iterator[tuple[str, 
             "mixed_instances_policy",
             "changes what the size counts, so that fewer instances fill it",
         )
+
+
+def _zone_edits(change: Change, after: Set[str]) -> Iterator[tuple[str, str]]:
+    live, wanted = change.situation.live, change.situation.wanted
+    argument = next(
+        n for n in ("vpc_zone_identifier", "availability_zones") if n in change.settings
+    )
+    if left := set(live.zones) - after:
+        yield argument, f"takes the group out of {listed(left)}"
+    declared = wanted.arguments["suspended_processes"]
+    suspended = {*live.suspended, *(declared or () if is_known(declared) else ())}
+    is_uneven = live.desired > len(live.zones)
+    if (added := after - set(live.zones)) and is_uneven and "AZRebalance" not in suspended:
+        yield argument, f"adds {listed(added)}, and AZRebalance is not suspended"
 
 
 def _split(arguments: Values) -> list[Value]:

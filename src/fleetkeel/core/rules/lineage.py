@@ -87,3 +87,9 @@ def ready_percent(policy: Policy) -> float:
     percent = policy.min_ready_percent if policy.min_ready_percent >= LEAST_READY_PERCENT else 100
     limit = policy.max_scale_in_percent
     return percent if limit is None else max(percent, 100 - limit)
+
+
+def is_staying(group: Group) -> bool:
+    """Whether it has been created, and nothing has begun to destroy it."""
+    is_going = group.deleting or group.is_retired or marks.EMPTIED in group.tags
+    return not (is_going or group.is_starting or is_being_retired(group))

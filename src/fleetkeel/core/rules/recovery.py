@@ -115,8 +115,11 @@ def assess(before: Baseline, live: Sequence[Pod], wanted: int | None) -> Recover
 
 
 def explain(workload: Workload, state: Recovery) -> str:
-    old = f" {listed(state.disowned)} goes on serving meanwhile." if state.disowned else ""
-    return _shortfall(workload, state) + old
+    old = (
+        f" {listed(state.disowned)} goes on serving meanwhile. If no two of its pods can be ready "
+        "at once, give it the strategy Recreate."
+    )
+    return _shortfall(workload, state) + (old if state.disowned else "")
 
 
 def _shortfall(workload: Workload, state: Recovery) -> str:

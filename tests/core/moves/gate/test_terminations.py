@@ -7,6 +7,7 @@ from fleetkeel.core.model.cluster import Denial, Toleration, Topology
 from fleetkeel.core.moves.acts import Reserve, Shrink, Terminate
 from fleetkeel.core.moves.gate.terminations import CORDONED
 from fleetkeel.core.moves.options import Amount
+from fleetkeel.core.rules.eviction import Consent
 from tests.core.moves.gate.scenes import API, NOW, shift
 from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
@@ -74,17 +75,25 @@ def with_returned_pods(*nodes):
     return scene.remembering(batch=frozenset(old), first_pods={API: frozenset({"evicted"})})
 
 
-def test_pods_that_came_back_end_with_their_nodes_only_within_the_allowance():
+@pytest.mark.parametrize("second", ["old-0", "old-1"])
+def test_pods_that_came_back_end_with_their_nodes_only_within_the_allowance(second):
+    reason = (
+        "is blocked: it tolerates the cordon, and too many pods of Deployment shop/api would end "
+        "with their nodes. Narrow its tolerations. --force-after, or the policy's force_after, "
+        "lets them end."
+    )
     assert_admitted(with_returned_pods("old-0"))
     assert_held(
-        with_returned_pods("old-0", "old-1"),
+        with_returned_pods("old-0", second),
         by="returned_pods_can_be_spared",
-        saying="Too many pods of Deployment shop/api would end with their nodes.",
+        titled="Eviction is blocked",
+        saying=f"Pod shop/api-0 on old-0 {reason} Pod shop/api-1 on {second} {reason}",
     )
 
 
-def test_one_node_may_end_however_many_pods_came_back_to_it():
-    assert_admitted(with_returned_pods("old-0", "old-0").remembering(batch=frozenset({"old-0"})))
+def test_more_of_them_end_only_if_the_user_forces_it():
+    scene = with_returned_pods("old-0", "old-0").remembering(timers={"api-0": 0, "api-1": 0})
+    assert_admitted(scene.with_options(consent=Consent(force_after_seconds=60)))
 
 
 def test_a_batch_ends_only_once_the_one_before_has_left_unless_a_surge_bounds_that():

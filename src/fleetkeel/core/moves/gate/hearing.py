@@ -71,7 +71,8 @@ class Hearing:
 
     @cached_property
     def busy_nodes(self) -> set[str]:
-        return {pod.node for pod in self.move.batch_pods if not pod.critical}
+        pods, own = self.move.batch_pods, self.move.snapshot.own_pod
+        return {pod.node for pod in pods if not pod.critical and pod.name != own}
 
     @cached_property
     def is_recovering(self) -> bool:

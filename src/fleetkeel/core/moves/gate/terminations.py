@@ -77,15 +77,18 @@ def snapshot_shows_the_cordon(hearing: Hearing, act: Act) -> Iterator[Objection]
 
 
 def returned_pods_can_be_spared(hearing: Hearing, act: Act) -> Iterator[Objection]:
-    """They end with their node. One node may always go, or the move could never end."""
+    """They end with their node, so they count against the allowance like evictions."""
     assert isinstance(act, Terminate)
     move = hearing.move
-    lost = Counter(pod.workload for pod in claiming.ending_with(move, act.instance_ids))
-    too_many = [w for w, count in lost.items() if w in move.owed and count > move.owed[w].allowance]
-    if too_many and len(act.instance_ids) > 1:
-        yield Objection(
-            reasons=[f"Too many pods of {listed(too_many)} would end with their nodes."]
-        )
+    pods = [p for p in claiming.ending_with(move, act.instance_ids) if not move.is_overdue(p)]
+    lost = Counter(pod.workload for pod in pods)
+    for pod in pods:
+        if pod.workload in move.owed and lost[pod.workload] > move.owed[pod.workload].allowance:
+            reason = (
+                f"it tolerates the cordon, and too many pods of {pod.workload} would end with "
+                f"their nodes. Narrow its tolerations. {eviction.FORCE} lets them end"
+            )
+            yield blocked(pod, reason)
 
 
 def earlier_batch_has_left(hearing: Hearing, act: Act) -> Iterator[Objection]:

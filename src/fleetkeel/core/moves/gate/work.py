@@ -10,6 +10,7 @@ from fleetkeel.core.moves.gate.evictions import blocked
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.rules.eviction import FORCE
+from fleetkeel.core.rules.recovery import STARTING_SECONDS
 
 UNFINISHED = "Work has not finished"
 
@@ -20,7 +21,12 @@ def work_has_finished(hearing: Hearing, act: Act) -> Iterator[Objection]:
     is_own = pod.name == move.snapshot.own_pod
     if move.snapshot.is_at_work(pod) and not (act.is_forced or is_own):
         whose = "" if pod.workload.kind == "Pod" else f", of {pod.workload},"
-        yield _waiting(move, pod, f"Pod {pod} on {pod.node}{whose} has yet to finish.")
+        is_late = pod.created_at < move.snapshot.cluster_time - STARTING_SECONDS
+        if pod.pending and pod.trouble and is_late:
+            remedy = f"Mend it or delete it. {FORCE} overrules it"
+            yield blocked(pod, f"it has work to do, but has not started: {pod.trouble}. {remedy}")
+        else:
+            yield _waiting(move, pod, f"Pod {pod} on {pod.node}{whose} has yet to finish.")
 
 
 def pod_does_not_ask_to_stay(hearing: Hearing, act: Act) -> Iterator[Objection]:

@@ -22,7 +22,14 @@ from fleetkeel.engine import lineages, observe
 from fleetkeel.engine.apply.executor import Executor
 from fleetkeel.engine.observe import Identity
 from fleetkeel.provider.context import Context
-from fleetkeel.provider.resources.group import lookup, planning, private, proposal, replacing, view
+from fleetkeel.provider.resources.group import (
+    lookup,
+    pairing,
+    planning,
+    private,
+    proposal,
+    view,
+)
 from fleetkeel.provider.resources.group.private import Approved, Private
 from fleetkeel.provider.resources.resource import Result, problems_from
 
@@ -47,7 +54,7 @@ def create(context: Context, planned: Values, raw: bytes) -> Result:
         context, known(wanted.arguments["name_prefix"])
     )
     token = creates.token(secrets.token_hex(8), creation.seconds(wanted))
-    vacated = replacing.take_vacated(context.run, wanted)
+    vacated = pairing.take_vacated(context.run, wanted)
     inheritance = Inheritance(vacated) if vacated else lineages.inheritance(aws, wanted)
     plan = creation.plan(wanted, name, token, inheritance)
     executor = Executor(aws, Identity(name, create_token=token))

@@ -25,7 +25,7 @@ from fleetkeel.engine.apply.executor import Executor
 from fleetkeel.engine.moves import handover
 from fleetkeel.engine.observe import Identity
 from fleetkeel.provider.context import Context
-from fleetkeel.provider.resources.group import lookup, private, replacing
+from fleetkeel.provider.resources.group import lookup, pairing, private, replacing
 from fleetkeel.provider.resources.resource import Result, problems_from
 
 
@@ -44,9 +44,9 @@ def destroy(context: Context, prior: Values, raw: bytes) -> Result:
     last = stored.record or Record(Arguments(with_defaults(ARGUMENTS, prior)), Policy.of())
     new = stored.replaced_by
     try:
-        new = replacing.new_group(context.run, aws, group, last, new)
+        new = pairing.new_group(context.run, aws, group, last, new)
         warnings = _destroy(context, aws, group, last, new)
-        replacing.note_vacated(context.run, group, new)
+        pairing.note_vacated(context.run, group, new)
         return Result(None, problems=warnings)
     except Exception as error:
         # The next apply destroys a deposed group without the create that has told us of `new`.

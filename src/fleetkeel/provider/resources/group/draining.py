@@ -44,12 +44,11 @@ def review(aws: Region, change: Change, planned: Planned) -> list[Problem]:
 
 
 def undrainable(aws: Region, change: Change) -> list[Problem]:
-    """Only an edit that takes a subnet away costs a call."""
+    """Only an edit of the subnets costs a call."""
     situation, zones = change.situation, None
     ids, named = (change.settings.get(n) for n in ("vpc_zone_identifier", "availability_zones"))
     if ids and is_known(ids) and situation.wanted.policy.drain:
-        is_kept = set(situation.live.arguments.get("vpc_zone_identifier") or [None]) <= set(ids)
-        zones = None if is_kept else subnets.zones(aws, set(ids))
+        zones = subnets.zones(aws, set(ids))
     elif named and is_known(named):
         zones = set(named)
     return list(upheavals.review(change, zones))

@@ -55,6 +55,7 @@ def check_replacement(
         _raise(_against_succession(context, wanted, last, old, region))
     elif "lineage" not in wanted.policy.unknown and not _is_size_hidden(wanted, last):
         _raise([*replacement.over_limit(old, new), *replacement.traffic_at_risk(last, old, new)])
+        _raise(list(replacement.size_at_risk(wanted, last, old, new)))
     if old.arn not in context.run.checked:
         context.run.checked[old.arn] = _of_old_group(context, last, old, new, is_replaced=True)
     return _raise(context.run.checked[old.arn])

@@ -53,14 +53,14 @@ def interest(record: Record | None, wanted: Declaration | None = None) -> Intere
         or any(arguments[HOOKS] or HOOKS in policy.exclusive for arguments, policy in sides),
         refresh_id=record.refresh.id if record and record.refresh else None,
         template_versions=any(arguments["instance_refresh"] for arguments, _ in sides),
-        images=any(_is_rolled(*side) for side in sides),
+        images=lambda tags: any(_is_rolled(*side, tags) for side in sides),
     )
 
 
-def _is_rolled(arguments: Arguments, policy: Policy) -> bool:
+def _is_rolled(arguments: Arguments, policy: Policy, live_tags: Values) -> bool:
     tags = {key: tag["value"] for key, tag in ownership.entries("tag", arguments["tag"]).items()}
     hooks = ownership.entries(HOOKS, arguments[HOOKS]).values()
-    is_drained = default_drain.applied(policy, tags, hooks).drains("refresh")
+    is_drained = default_drain.applied(policy, {**live_tags, **tags}, hooks).drains("refresh")
     return is_drained and bool(arguments["instance_refresh"])
 
 

@@ -76,7 +76,8 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
     was_seen = stored.seen is not None
     seen = stored.seen or lookup.require(context, prior, stored.record, wanted)
     stored = replace(stored, seen=seen)
-    if lookup.interest(stored.record, wanted).hooks:
+    # Only a hook shows that ECS drains its own hosts.
+    if lookup.interest(stored.record, wanted).hooks or seen.group.hosts_ecs:
         seen = _with_hooks(context, prior, seen)
     if stored.record is None:
         planned = proposal.for_adoption(prior, wanted, config)
