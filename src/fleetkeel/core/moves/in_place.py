@@ -47,6 +47,8 @@ def keep_aws_from_choosing(move: Move) -> Actions:
     so for those it is let.
     """
     group = move.blue.group
+    if move.journal.zone_gap and not group.zone_gap():
+        return move.blue.record(zone_gap=0)  # If the zones are uneven again, that is our doing.
     has_failed = any(not each.healthy for each in group.staying)
     is_replaceable = has_failed and "ReplaceUnhealthy" not in group.suspended
     if (is_replaceable or _left_in_warm_pool(move)) and capacity(group.staying) <= group.desired:

@@ -11,6 +11,7 @@ from fleetkeel.core.model.journal import digest
 from fleetkeel.core.moves import daemons
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.snapshot import STALE_SECONDS, PodTargets
+from fleetkeel.core.moves.traffic import HEALTH_SECONDS
 
 SEARCH_SECONDS = 300
 # The moves of one process come to their first drain at about the same time.
@@ -18,6 +19,7 @@ SHARED_SEARCH_SECONDS = 30
 # Within the burst that ELB allows, so that a look stays short however many services there are.
 READS_PER_LOOK = 15
 READ_AGAIN_SECONDS = STALE_SECONDS / 3
+IDLE_SECONDS, IDLE_READS_PER_LOOK = 1, 2
 
 
 class PodTargetReader:
@@ -33,6 +35,8 @@ class PodTargetReader:
         self._workloads: dict[str, set[Workload]] = defaultdict(set)
         """By ARN."""
         self._read: dict[str, PodTargets] = {}
+        self._idle: dict[str, float] = {}
+        """When we last read each that has shown neither a pod nor a healthy target."""
 
     def read(self, move: Move) -> Mapping[Workload, Sequence[PodTargets]] | None:
         """`move` has the cluster as it was last seen. Nothing is read before the first drain."""
@@ -40,6 +44,7 @@ class PodTargetReader:
         if move.snapshot.cluster and (move.batch or debts):
             if self._aws.clock.now() >= self._searched_at + SEARCH_SECONDS:
                 self._search(move)
+            self._watch_the_idle(move)
             self._recall(move)
             if self._workloads:
                 on_old_nodes = daemons.ready_on(move.snapshot, move.nodes(move.old))
@@ -56,6 +61,24 @@ class PodTargetReader:
         aws, group = self._aws, move.source.group
         found = balancers.pod_target_groups(aws, group, self._beat, max_age=self._search_age)
         self._searched_at = aws.clock.now()
+        self._match(move, found)
+        self._idle = dict.fromkeys(found.keys() - self._workloads.keys(), self._searched_at)
+
+    def _watch_the_idle(self, move: Move) -> None:
+        """Pods that have only just started are not registered yet."""
+        if not (self._idle and any(_has_just_started(move, each) for each in move.batch_workloads)):
+            return
+        now = self._aws.clock.now()
+        due = sorted((at, arn) for arn, at in self._idle.items() if now >= at + IDLE_SECONDS)
+        asked = {arn: "elbv2" for _, arn in due[:IDLE_READS_PER_LOOK]}
+        found = balancers.target_health(self._aws, asked, self._beat)
+        self._match(move, found)
+        for arn in asked:
+            self._idle[arn] = now
+            if arn not in found or arn in self._workloads or "healthy" in found[arn].values():
+                del self._idle[arn]
+
+    def _match(self, move: Move, found: Mapping[str, Collection[str]]) -> None:
         every = move.snapshot.pods.by_workload.values() if any(found.values()) else ()
         owners = defaultdict(set)  # Pods on the host's network share their address.
         for pod in (pod for pods in every for pod in pods if pod.ip):
@@ -92,3 +115,8 @@ class PodTargetReader:
         pods = (pod for each in self._workloads[arn] for pod in move.pods_of(each))
         is_old = self._aws.clock.now() >= last.read_at + READ_AGAIN_SECONDS
         return is_old or any(pod.is_serving and not last.is_healthy(pod) for pod in pods)
+
+
+def _has_just_started(move: Move, workload: Workload) -> bool:
+    long_ago = move.snapshot.cluster_time - HEALTH_SECONDS
+    return all(pod.ready_since > long_ago for pod in move.pods_of(workload) if pod.ready)

@@ -1,7 +1,7 @@
 """Rules that make a move pay what it owes: every evicted pod is ready again, and stays so."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from fleetkeel.core.model.cluster import Pod, Workload
@@ -120,9 +120,16 @@ def _short_of_pods(move: Move, summary: str, short: Mapping[Workload, Recovery])
         others = move.ledger.shared_with.get(workload)
         also = f" Also being drained of its pods: {listed(others)}." if others else ""
         reasons.append(recovery.explain(workload, state) + also)
-    return not_back(move, summary, reasons, sum(state.down for state in short.values()))
+    down = sum(state.down for state in short.values())
+    return not_back(move, summary, reasons, (down, moved_by_others(move)))
 
 
-def not_back(move: Move, summary: str, reasons: list[str], down: int | None = None) -> Objection:
+def moved_by_others(move: Move) -> int:
+    """Changes as other moves spend the allowance that this one waits for, which is progress too."""
+    shared = (each for each in move.owed if move.ledger.shared_with.get(each))
+    return hash(frozenset(pod.uid for each in shared for pod in move.pods_of(each) if pod.ready))
+
+
+def not_back(move: Move, summary: str, reasons: list[str], progress: Hashable = None) -> Objection:
     patience = UNREADY_SECONDS if move.options.patience_seconds == math.inf else math.inf
-    return Objection(summary, reasons, progress=down, patience_seconds=patience)
+    return Objection(summary, reasons, progress=progress, patience_seconds=patience)

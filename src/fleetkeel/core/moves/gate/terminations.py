@@ -7,6 +7,7 @@ from fleetkeel.core.model.cluster import Pod
 from fleetkeel.core.moves import claiming, growth, overlap
 from fleetkeel.core.moves.actions import Act
 from fleetkeel.core.moves.acts import Objection, Terminate
+from fleetkeel.core.moves.gate import debts
 from fleetkeel.core.moves.gate.evictions import blocked
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.moves.move import Move
@@ -29,7 +30,7 @@ def nodes_are_empty(hearing: Hearing, act: Act) -> Iterator[Objection]:
         if not isinstance(act, Terminate):
             reasons = [f"AWS would end nodes that still run {listed(pods)}."]
         # Evictions do not count: a pod that keeps coming back would be progress for ever.
-        progress = (len(pods), len(stopping), _moved_by_others(move))
+        progress = (len(pods), len(stopping), debts.moved_by_others(move))
         yield Objection("Pods have not stopped", reasons, progress=progress)
 
 
@@ -60,12 +61,6 @@ def pinned_pods_have_no_budget(hearing: Hearing, act: Act) -> Iterator[Objection
             "not left to end with them. Move or remove each yourself."
         )
         yield Objection("Pod cannot be moved", [reason])
-
-
-def _moved_by_others(move: Move) -> int:
-    """Changes as other moves spend the allowance that this one waits for, which is progress too."""
-    shared = (each for each in move.batch_workloads if move.ledger.shared_with.get(each))
-    return hash(frozenset(pod.uid for each in shared for pod in move.pods_of(each) if pod.ready))
 
 
 def snapshot_shows_the_cordon(hearing: Hearing, act: Act) -> Iterator[Objection]:
