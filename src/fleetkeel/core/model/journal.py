@@ -186,6 +186,14 @@ def of_an_apply(group: Group) -> Entry | None:
     return None
 
 
+def is_taking_over(group: Group) -> bool:
+    """Whether it is the successor in an unfinished handover."""
+    with suppress(Refusal):
+        entry = unfinished(group)
+        return entry is not None and (entry.kind, entry.role) == ("destroy", "green")
+    return False
+
+
 def undone(group: Group) -> Group:
     """The group as it would be without the temporary changes of a roll or scale-in."""
     if not (entry := unfinished(group)) or not entry.is_in_place:

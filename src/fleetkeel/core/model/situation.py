@@ -12,6 +12,7 @@ from fleetkeel.core.schema.shapes import same
 
 IMAGE = "image"
 _HELD_BY_SHIFT = frozenset((*SIZES, *ATTACHMENTS, "suspended_processes"))
+_HELD_BY_HANDOVER = _HELD_BY_SHIFT.difference(ATTACHMENTS)
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,14 @@ class Situation:
     def held(self) -> frozenset[str]:
         """Arguments that a shift has in hand."""
         if self.live.is_moving and not self.own_move:
-            return _HELD_BY_SHIFT
+            # A successor must get its new attachments before the old group's targets go.
+            return _HELD_BY_HANDOVER if journal.is_taking_over(self.live) else _HELD_BY_SHIFT
         return self.held_at_plan | frozenset(SIZES if self.live.is_retired else ())
 
     @property
     def defers_to_shift(self) -> bool:
         """Also once it has ended, for a plan made during it: that promised to start no refresh."""
-        return self.held >= _HELD_BY_SHIFT
+        return self.held >= _HELD_BY_HANDOVER
 
     def is_frozen(self, name: str) -> bool:
         """Whether the argument is neither sent nor taken as declared. Tags are frozen by key."""

@@ -119,9 +119,10 @@ def _removals(change: Change) -> Iterator[Problem]:
 def _held(change: Change) -> Iterator[Problem]:
     live = change.situation.live
     if live.is_moving and not change.situation.own_move:
+        attachments = " the attachments," * change.situation.held.issuperset(ATTACHMENTS)
         yield warning(
             "A shift is under way",
-            f"{', '.join(SIZES)}, the attachments, suspended processes and autoscaler tags of "
+            f"{', '.join(SIZES)},{attachments} suspended processes and autoscaler tags of "
             f"{live.name} are left alone until it ends. `fleetkeel status {live.name}` shows it.",
         )
     elif live.is_retired:
