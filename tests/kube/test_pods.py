@@ -110,7 +110,7 @@ def test_a_quota_that_refuses_the_replacements_pauses_it(scene):
         "PATCH", f"{quotas}/pods/status", {"status": {**none, "used": {"pods": "12"}}}
     )
     for _ in range(2):
-        scene.pause("default/web has.*has not created the missing ones")
+        scene.pause("default/web has.*cannot create the missing ones.*exceeded quota")
     assert scene.observer.fewest_ready["web"] >= 11
     assert scene.in_service["blue"] == 4
     scene.client.call("DELETE", quotas)

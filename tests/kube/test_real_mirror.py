@@ -226,7 +226,7 @@ def test_replicas_of_custom_resources_come_from_their_scale(scene, cluster):
     workloads = {each.name: each for each in cluster.view().pods.by_workload}
     replicas = {name: cluster.replicas(each) for name, each in workloads.items()}
     assert replicas == {"scaled": 5, "silent": None, "plain": None}
-    assert cluster.replicas(Workload("default", "Job", "any")) is None
+    assert cluster.replicas(Workload("default", "Job", "deleted")) == 0
     assert cluster.replicas(Workload("default", "Deployment", "gone")) == 0
     client.call("DELETE", "/apis/apps/v1/namespaces/default/statefulsets/scaled")
     with connect(scene.plane) as never_saw_its_pods:

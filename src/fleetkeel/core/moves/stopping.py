@@ -11,8 +11,9 @@ from fleetkeel.core.moves.acts import Dismiss, Recall
 from fleetkeel.core.moves.gate.admission import admit
 from fleetkeel.core.moves.gate.debts import RETRY_SECONDS
 from fleetkeel.core.moves.move import Move
+from fleetkeel.core.moves.snapshot import STALE_SECONDS
 
-_RECALLED = "recalled"
+_READOPTED, _RECALLED = "readopted", "recalled"
 
 
 def settle_disowned_pods(move: Move) -> Actions:
@@ -20,7 +21,19 @@ def settle_disowned_pods(move: Move) -> Actions:
     shown, memory = {pod.uid for pod in move.snapshot.pods.disowned}, move.memory
     unseen = (pod for pod, _ in memory.disowned.values() if pod.uid not in shown | memory.settled)
     readopted: Actions = [Readopt(pod, overlap.mark(move, pod)) for pod in unseen]
-    return readopted + _settle(move, overlap.disowned_here(move))
+    return readopted + _settle(move, overlap.disowned_here(move)) or _await_adoption(move)
+
+
+def _await_adoption(move: Move) -> Actions:
+    """Until its ReplicaSet has taken a pod back, the next run would see no controller."""
+    ours, by_node = move.memory.disowned, move.snapshot.pods.by_node
+    pods = (each for pod, _ in ours.values() for each in by_node.get(pod.node, ()))
+    if not any(pod.uid in ours and pod.workload.kind == "Pod" and pod.is_replica for pod in pods):
+        return []
+    if (since := move.memory.timers.get(_READOPTED)) is None:
+        return [StartTimer(_READOPTED)]
+    wait = Wait(reasons=["Waiting for ReplicaSets to take their pods back."])
+    return [wait] if move.snapshot.now < since + STALE_SECONDS else []
 
 
 def settle_pods_that_stay(move: Move) -> Actions:
