@@ -14,7 +14,7 @@ REMOVED = [
     ("nodes_are_empty", "drained roll", "pods"),
     ("workloads_have_recovered", "drained roll", "pods"),
     ("within_allowance", "moves at once", "pods"),
-    ("work_has_finished", "drained blue and green", "pods"),
+    ("work_has_finished", "drained edits", "pods"),
     ("replacement_serves", "drained roll", "availability"),
     ("external_targets_hold", "hopeless shift", "traffic"),
     ("nodes_are_deregistered", "drained roll", "traffic"),

@@ -143,7 +143,8 @@ def test_the_way_back_to_the_very_same_group_is_to_import_it(stage, rolled_back)
 @pytest.mark.parametrize("route", ["saved plan", "-refresh=false"])
 def test_the_limit_holds_for_a_plan_that_has_not_seen_the_live_size(stage, route):
     workspace = stage.workspace
-    (old,) = start(stage, "max_scale_in_percent = 25", {"blue": "blue-"})
+    # Its size is enforced, so the new group does not take over the live one.
+    (old,) = start(stage, "max_scale_in_percent = 25\nshared = []", {"blue": "blue-"})
     stage.set(groups={"blue": "second-"})
     if route == "saved plan":
         workspace.run("plan", "-out=saved")
@@ -153,7 +154,8 @@ def test_the_limit_holds_for_a_plan_that_has_not_seen_the_live_size(stage, route
         stage.expect(workspace.apply(*arguments, check=False), "falls from 24 to 3")
     assert stage.in_service(old) == 24
     (new,) = sizes(stage).keys() - {old}
-    stage.autoscale(18, new)
+    main = workspace.path / "main.tf"
+    workspace.write(main.read_text().replace("desired_capacity    = 3", "desired_capacity = 18"))
     workspace.apply()
     assert sizes(stage) == {new: 18}
 

@@ -67,7 +67,9 @@ class Blame:
             run = causes.cut_by
         was_uneven = causes.is_uneven
         self.note_zones(event.group)
-        if causes.is_uneven and not (was_uneven and run):
+        if not causes.is_uneven:
+            causes.unbalanced_by = None
+        elif not (was_uneven and run):
             causes.unbalanced_by = run
         return run, _NAMED in cause
 

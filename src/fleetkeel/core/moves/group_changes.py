@@ -117,7 +117,9 @@ def keep_from_rebalancing(side: Side) -> Actions:
     """Leaves our suspension to the owner, if AWS would otherwise end an undrained node."""
     group, entry = side.group, side.entry
     is_ours = "AZRebalance" in group.suspended.intersection(entry.suspended)
-    if not is_ours or group.zone_gap() <= entry.zone_gap:
+    # What has yet to launch goes to the emptiest zone.
+    gap = group.zone_gap() - max(0, group.desired - capacity(group.staying))
+    if not is_ours or gap <= max([entry.zone_gap, *(each.weight for each in group.staying)]):
         return []
     detail = (
         f'The zones of "{group.name}" are uneven, and AWS would even them out by ending an '

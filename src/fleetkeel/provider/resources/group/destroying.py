@@ -83,17 +83,16 @@ def _prepare(
     policy, timeout = last.policy, destruction.timeout_seconds(last)
     draining = lookup.draining_policy(aws, last, group, new)
     drain = draining.drain
-    hands_over = bool(policy.lineage or drain) and not is_teardown()
+    bound_to = new if _answers_to_replacement(last) else None
+    heir = replacing.heir(context, group, bound_to, is_drained=bool(drain)) if bound_to else None
+    hands_over = bool(policy.lineage or drain or heir) and not is_teardown()
     is_forced = destruction.is_forced(last, group) and not hands_over
     running = reads.active_refresh(aws, group.name)
     destruction.check(last, group, running, during_move=hands_over or is_teardown())
     if not is_forced:
         removal.check_may_delete(aws, group)
-    heir = None
-    if new and _answers_to_replacement(last):
-        heir = new.name if drain and replacing.can_take_over(context, group, new) else None
-        if not heir:
-            replacing.check(context, group, new, timeout, is_drained=bool(drain))
+    if bound_to and not heir:
+        replacing.check(context, group, bound_to, timeout, is_drained=bool(drain))
     warnings = []
     if hands_over:
         warnings = handover.retire(

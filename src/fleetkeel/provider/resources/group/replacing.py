@@ -21,15 +21,22 @@ from fleetkeel.provider.resources.group import lookup
 WAIT_SECONDS = 600
 
 
-def can_take_over(context: Context, old: Group, new: NewGroup) -> bool:
-    """Whether the old group can hand over to it, as to a member of a lineage."""
+def heir(context: Context, old: Group, new: NewGroup, *, is_drained: bool) -> str | None:
+    """The new group's name, if the old one is to hand over to it as to a member of a lineage.
+
+    That also keeps an autoscaler from removing what it is grown by.
+    """
     if not (old.staying and new.name and new.region == lookup.region(old.arguments)):
-        return False
+        return None
     group = find(context.aws(new.region), Identity(new.name), instances=True)
     if not group or not is_staying(group) or units.mismatch(old, group.name, group.arguments):
-        return False
-    is_meant = new.room is not None or group.desired >= old.desired
-    return is_meant and not succession.against_succeeding(old, group, old.desired)
+        return None
+    is_meant = new.room is not None if group.desired < old.desired else is_drained
+    return (
+        new.name
+        if is_meant and not succession.against_succeeding(old, group, old.desired)
+        else None
+    )
 
 
 def check(
