@@ -9,11 +9,12 @@ from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal
+from fleetkeel.core.model.cluster import Workload
 from fleetkeel.core.model.group import Group, capacity
 from fleetkeel.core.moves import checks, openings, outline, phases
 from fleetkeel.core.moves.drain import AtCanary, OnOwnNode
 from fleetkeel.core.moves.intent import Side
-from fleetkeel.core.moves.move import Move
+from fleetkeel.core.moves.move import Move, Moved
 from fleetkeel.core.moves.options import DEFAULT_SURGE, RollRequest
 from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
@@ -164,14 +165,18 @@ def _side_by_side(aws: Region, plan: Plan, report: Report, name: str | None) -> 
     finished: dict[str, str] = {}
     stops: dict[str, Refusal] = {}
     failed = threading.Event()
+    moved: dict[Workload, Moved] = {}
 
     def work() -> None:
         while not failed.is_set() and not stops and (move := _next(waiting)):
             runner = Runner(aws, plan.request.options, report, name)
             runner.is_halted = failed.is_set
+            # The pods of the groups that are done may yet fail on their new nodes.
+            runner.memory.moved = dict(moved)
             try:
                 with errors.explained():
                     finished[move.blue.name] = perform_one(runner, plan, move)
+                moved.update(runner.memory.moved)
             except Refusal as refusal:
                 stops[move.blue.name] = refusal
                 if not isinstance(refusal, AtCanary | OnOwnNode):
