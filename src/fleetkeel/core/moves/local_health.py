@@ -80,13 +80,21 @@ def _suspects_lagging(move: Move) -> dict[Workload, str]:
     """A new node is going to be a target, so pods that may decide its health wait for that."""
     found: dict[Workload, str] = {}
     healthy = {arn: each for arn, each in passing(move).items() if not move.has_local_health(arn)}
-    new = {node.name for node in move.nodes(move.new)}
     for workload in move.owed if healthy else ():
         for arn in may_decide(move, healthy, workload):
-            pods = [pod for pod in _unserved(move, workload, healthy[arn]) if pod.node in new]
+            unserved = _unserved(move, workload, healthy[arn])
+            new = _new_nodes(move) if unserved else ()
+            pods = [pod for pod in unserved if pod.node in new]
             if pods and (doubt := _in_case(move, pods)):
                 found[workload] = f"{_not_yet_healthy(workload, pods, arn)} {doubt}"
     return found
+
+
+def _new_nodes(move: Move) -> set[str]:
+    """The destination's, and any other that has only just joined."""
+    long_ago, nodes = move.snapshot.cluster_time - HEALTH_SECONDS, move.snapshot.nodes or {}
+    joined = (node for node in nodes.values() if node.ready_since > long_ago)
+    return {node.name for node in (*move.nodes(move.new), *joined)}
 
 
 def _not_yet_healthy(workload: Workload, pods: Sequence[Pod], arn: str) -> str:

@@ -33,6 +33,8 @@ def external_targets_hold(hearing: Hearing, act: Act) -> Iterator[Objection]:
                 yield Objection(NOT_HEALTHY, [f"Not registered in {arn}: {listed(missing)}."])
         elif healthy(states, leaving) or (isinstance(act, Finish) and had):
             left, possible = _left(move, states, going)
+            if isinstance(act, Finish) and not possible:
+                left = healthy_besides(states, going)  # An autoscaler has emptied the group since.
             if left < (needed := max(1, min(had, possible))):
                 reason = (
                     f"{arn} would be left with {left} of {needed} healthy targets. It is not "

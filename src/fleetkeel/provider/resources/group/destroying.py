@@ -7,7 +7,7 @@ from dataclasses import replace
 from fleetkeel.aws.autoscaling import reads, writes
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
-from fleetkeel.core.model import marks
+from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.arguments import Arguments
 from fleetkeel.core.model.declaration import Record
 from fleetkeel.core.model.group import Group
@@ -85,7 +85,8 @@ def _prepare(
     drain = draining.drain
     bound_to = new if _answers_to_replacement(last) else None
     heir = replacing.heir(context, group, bound_to, is_drained=bool(drain)) if bound_to else None
-    hands_over = bool(policy.lineage or drain or heir) and not is_teardown()
+    has_begun = (entry := journal.unfinished(group)) and entry.kind == "destroy"
+    hands_over = bool(policy.lineage or drain or heir or has_begun) and not is_teardown()
     is_forced = destruction.is_forced(last, group) and not hands_over
     running = reads.active_refresh(aws, group.name)
     destruction.check(last, group, running, during_move=hands_over or is_teardown())

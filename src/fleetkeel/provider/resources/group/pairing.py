@@ -29,10 +29,10 @@ def new_group(
     known = (stored and stored.name) or (entry and entry.kind == "destroy" and entry.peer)
     if known and known in run.applied:
         return _as_applied(run.applied[known], last)
-    if stored and stored.name:
+    if stored and stored.name and stored.region != aws.name:
         return stored
-    if known and (group := aws.groups.read(known)):
-        return _as_found(aws, group, last)
+    if known and (group := aws.groups.read(known)) and not group.deleting:
+        return stored if stored and stored.name else _as_found(aws, group, last)
     with run.pairing:
         created = [each for each in list(run.applied.values()) if each.is_new]
         best = max(created, key=lambda each: _likeness(run, each, old, last), default=None)
