@@ -131,8 +131,8 @@ class Surges(Check):
             self._base = sum(max(each.desired, each.started) for each in groups)
             # Limit: a stale read may hide a cut that has only just been made.
             self._base -= sum(min(0, by) for name in names for by in self.just_resized(name))
-            if run.kind == "shift":
-                self._green_size = self.account.group(run.destination).desired
+            if run.kind == "shift" and (green := self.account.group(run.destination)):
+                self._green_size = green.desired
         if run.rolls and run.config:
             self._base = max(self._base, run.config.desired or 0, run.config.min_size)
 

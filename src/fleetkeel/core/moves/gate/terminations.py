@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fleetkeel.core.model.cluster import Pod
-from fleetkeel.core.moves import claiming, growth, overlap
+from fleetkeel.core.moves import claiming, growth, holds, overlap
 from fleetkeel.core.moves.actions import Act
 from fleetkeel.core.moves.acts import Objection, Terminate
 from fleetkeel.core.moves.gate import debts
@@ -14,6 +15,8 @@ from fleetkeel.core.moves.move import Move
 from fleetkeel.core.rules import eviction
 from fleetkeel.core.wording import listed
 
+OTHERS_SECONDS = 3600
+"""How long another move gets to reach a pod that this one waits for."""
 CORDONED = "cordoned"
 """The timer that starts once a move's cordons are written."""
 
@@ -23,7 +26,8 @@ def nodes_are_empty(hearing: Hearing, act: Act) -> Iterator[Objection]:
     pods = move.batch_pods if isinstance(act, Terminate) else move.pods_on(hearing.leaving(act))
     for pod in pods:
         if not pod.is_stopping and (reason := _refusal(move, pod)):
-            yield blocked(pod, reason)
+            seconds = OTHERS_SECONDS if _awaits_another_move(move, pod) else 0
+            yield replace(blocked(pod, reason), may_take_seconds=seconds)
     if pods:
         stopping = [pod for pod in pods if pod.is_stopping]
         reasons = [f"Pods stopping: {listed(stopping)}."] if stopping else []
@@ -32,6 +36,15 @@ def nodes_are_empty(hearing: Hearing, act: Act) -> Iterator[Objection]:
         # Evictions do not count: a pod that keeps coming back would be progress for ever.
         progress = (len(pods), len(stopping), debts.moved_by_others(move))
         yield Objection("Pods have not stopped", reasons, progress=progress)
+
+
+def _awaits_another_move(move: Move, pod: Pod) -> bool:
+    """An operator may have no pod to fail over to until that move has moved one."""
+    if not (move.ledger.others and holds.is_guarded(move, pod)):
+        return False
+    nodes = move.snapshot.nodes or {}
+    going = {nodes[each].name for each in move.ledger.going_elsewhere if each in nodes}
+    return any(each.node in going for each in move.pods_of(pod.workload))
 
 
 def _refusal(move: Move, pod: Pod) -> str:
