@@ -24,6 +24,7 @@ from devtools.bench import stub_manifests as manifests
 DAEMONS, MOVABLE_PER_NODE = 3, 27
 REPLICAS, MAY_BE_DOWN, APPS_PER_NAMESPACE = 27, 5, 25
 _VERSION = re.compile(r'"resourceVersion": ?"\d+"')
+_CREATED = re.compile(r'"creationTimestamp":"[^"]+"')
 _APPS_RESOURCES = [
     {"name": "deployments", "kind": "Deployment"},
     {"name": "deployments/scale", "kind": "Scale"},
@@ -40,10 +41,14 @@ class Pod:
     is_ready: bool = True
     is_stopping: bool = False
     generation: int = 0
+    created: str | None = None
+    """Only a replacement's differs from the manifest's."""
 
     def text(self) -> str:
         template = _template(self.namespace, self.app, self.is_ready, self.is_stopping)
         identity = f"{self.generation:03}-{self.number:08}"
+        if self.created:
+            template = _CREATED.sub(f'"creationTimestamp":"{self.created}"', template, 1)
         return template.replace("@ID@", identity).replace("@NODE@", self.node)
 
 
@@ -164,6 +169,7 @@ class StubCluster:
         self._down[pod.namespace, pod.app] += 1
         pod.is_stopping = True
         replacement = self._add(pod.namespace, pod.app, next(self._open), is_ready=False)
+        replacement.created = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 1))
         self._announce("pods", "MODIFIED", pod.text())
         self._announce("pods", "ADDED", replacement.text())
         budget = _budget(pod.namespace, pod.app, self._down[pod.namespace, pod.app])
