@@ -206,6 +206,11 @@ class Move:
     def _recoveries(self) -> dict[Workload, Recovery]:
         return {}
 
+    @cached_property
+    def going_second(self) -> dict[str, bool]:
+        """What `overlap.goes_second` has answered, by UID. Several rules ask it of every pod."""
+        return {}
+
     def _assess(self, workload: Workload) -> Recovery:
         pods, claimed, ending = self.pods_of(workload), self.ledger.claimed_pods, self._ending
         before = self.ledger.baselines.get(workload)

@@ -5,8 +5,7 @@ while Services go on selecting it. It is *dismissed* once the other serves, or e
 Scaling the Deployment up instead would fight an HPA or a GitOps controller.
 """
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
 
 from fleetkeel.core.model.cluster import TEMPLATE_HASH, Budget, Disowned, Pod
 from fleetkeel.core.moves import topology
@@ -32,24 +31,31 @@ def _needs_every_pod(move: Move, pod: Pod, budget: Budget) -> bool:
 
 def is_alone(move: Move, pod: Pod) -> bool:
     """Whether it is its workload's only ready pod, or its only healthy one in a target group."""
-
-    def ready() -> Iterator[Pod]:
-        return (each for each in move.pods_of(pod.workload) if each.ready and each.is_replica)
-
-    return _is_one(ready()) or any(
-        targets.is_healthy(pod) and _is_one(filter(targets.is_healthy, ready()))
+    pods = move.pods_of(pod.workload)
+    if _is_one(pods):
+        return True
+    return any(
+        targets.is_healthy(pod) and _is_one(filter(targets.is_healthy, pods))
         for targets in move.snapshot.targets_of(pod.workload)
     )
 
 
 def _is_one(pods: Iterable[Pod]) -> bool:
-    return len(list(islice(pods, 2))) == 1
+    """Whether just one is a ready replica. It stops at the second, as workloads can be large."""
+    count = 0
+    for pod in pods:
+        count += pod.ready and pod.is_replica
+        if count > 1:
+            return False
+    return count == 1
 
 
 def goes_second(move: Move, pod: Pod) -> bool:
     """Whether its replacement is to start first. Until its Deployment has been read, it may be."""
-    is_candidate = pod.workload.kind == "Deployment" and cannot_be_spared(move, pod)
-    return is_candidate and not why_it_runs_once(move, pod)
+    if pod.uid not in (known := move.going_second):
+        is_candidate = pod.workload.kind == "Deployment" and cannot_be_spared(move, pod)
+        known[pod.uid] = is_candidate and not why_it_runs_once(move, pod)
+    return known[pod.uid]
 
 
 def why_it_runs_once(move: Move, pod: Pod) -> str:

@@ -142,20 +142,22 @@ def _admitted(
     acts: Sequence[Act],
     raised: dict[Rule, list[Objection]],
 ) -> list[Act]:
-    def objects(rule: Rule, act: Act) -> bool:
-        if objections := list(rule.check(hearing, act)):
-            raised[rule] += (each for each in objections if each.reasons or not rule.is_for_each)
-        return bool(objections)
-
     is_refused = False
     for rule in (each for each in rules if not each.is_for_each):
         if not (rule.is_costly and is_refused):
-            is_refused |= objects(rule, acts[0])
+            objections = list(rule.check(hearing, acts[0]))
+            raised[rule] += objections
+            is_refused |= bool(objections)
     for_each, admitted = [rule for rule in rules if rule.is_for_each], []
     for act in acts:
-        if not any(objects(rule, act) for rule in for_each) and not is_refused:
-            hearing.admit(act)
-            admitted.append(act)
+        for rule in for_each:
+            if objections := list(rule.check(hearing, act)):
+                raised[rule] += (each for each in objections if each.reasons)
+                break
+        else:
+            if not is_refused:
+                hearing.admit(act)
+                admitted.append(act)
     return admitted
 
 
