@@ -102,8 +102,12 @@ def _as_applied(applied: Applied, last: Record) -> NewGroup:
 
 
 def _as_found(aws: Region, group: Group, last: Record) -> NewGroup:
-    """Its configuration is not at hand, so the old group's stands in for it."""
-    new = NewGroup.declared({**last.declared, "max_size": group.max_size}, last.policy, last)
+    """Its configuration is not at hand, so the old group's stands in for it.
+
+    Not for the limit, which the change may have lifted, and which its plan has checked.
+    """
+    policy = replace(last.policy, max_scale_in_percent=None)
+    new = NewGroup.declared({**last.declared, "max_size": group.max_size}, policy, last)
     return replace(new, name=group.name, region=aws.name, size=group.desired).unless_lowered(last)
 
 
