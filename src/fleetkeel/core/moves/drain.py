@@ -112,6 +112,9 @@ def _reserve(move: Move, going: Sequence[Instance], batch: Sequence[Instance]) -
 
 def _let_others_go_first(move: Move, going: Sequence[Instance]) -> Actions:
     """The batch has a node that must wait. It stays cordoned, and gets another turn."""
+    is_excluded = any(marks.EXCLUDED in node.labels for node in move.nodes(move.batch))
+    if is_excluded and move.snapshot.external_health:
+        return []  # Its targets are gone, and another batch would take more.
     turn = max(holds.turn(move, each) for each in move.batch)
     if turn is Turn.NOW or not (batch := selection.batch_before(move, going, turn)):
         return []

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from fleetkeel.core import durations
+from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import Pod, Workload
 from fleetkeel.core.model.journal import digest
 from fleetkeel.core.moves.move import Move
@@ -57,7 +58,10 @@ def _in_case(move: Move, unserved: Sequence[Pod]) -> str:
 def _vacated(move: Move) -> set[str]:
     """Nodes that are being drained stay healthy for a while after their pods have left."""
     nodes, draining = move.snapshot.nodes or {}, move.memory.batch | move.ledger.draining_elsewhere
-    return {nodes[each].name for each in draining if each in nodes}
+    set_aside = (
+        node for node in move.own_nodes if marks.DRAINING in node.annotations and node.cordoned
+    )
+    return {nodes[each].name for each in draining if each in nodes} | {n.name for n in set_aside}
 
 
 def passing(move: Move) -> dict[str, set[str]]:

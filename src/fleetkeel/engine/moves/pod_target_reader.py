@@ -66,7 +66,8 @@ class PodTargetReader:
 
     def _watch_the_idle(self, move: Move) -> None:
         """Pods that have only just started are not registered yet."""
-        if not (self._idle and any(_has_just_started(move, each) for each in move.batch_workloads)):
+        workloads = {pod.workload for pod in move.pods_on(move.old)} if self._idle else ()
+        if not any(_has_just_started(move, each) for each in workloads):
             return
         now = self._aws.clock.now()
         due = sorted((at, arn) for arn, at in self._idle.items() if now >= at + IDLE_SECONDS)
