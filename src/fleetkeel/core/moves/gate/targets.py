@@ -34,7 +34,10 @@ def external_targets_hold(hearing: Hearing, act: Act) -> Iterator[Objection]:
         elif healthy(states, leaving) or (isinstance(act, Finish) and had):
             left, possible = _left(move, states, going)
             if isinstance(act, Finish) and not possible:
-                left = healthy_besides(states, going)  # An autoscaler has emptied the group since.
+                # An autoscaler has emptied the group since, or even the cluster.
+                left = healthy_besides(states, going)
+                if move.snapshot.cluster and not move.snapshot.nodes:
+                    continue
             if left < (needed := max(1, min(had, possible))):
                 reason = (
                     f"{arn} would be left with {left} of {needed} healthy targets. It is not "
