@@ -249,7 +249,7 @@ def test_a_workload_that_has_moved_whole_and_then_fails_is_no_success(new_world)
     world = new_world(boot=60).pair(4)
     api, old = world.app("api", 1), set(world.ids("blue"))
     world.app("web", 12)
-    fail_on_new_nodes(world, api, old)
+    fail_on_new_nodes(world, api, old, after_seconds=5)
     world.new_version()
     with pytest.raises(Paused, match="default/api"):
         world.roll(patience_seconds=200)

@@ -72,7 +72,8 @@ def surplus(
     ranked = []
     for rank, each in sorted((_rank(move, each), each) for each in group.staying):
         if each.id not in protected and may_go(each):
-            first = () if will_rebalance else rank[:3]
+            # A roll must keep what is in service, so it gives up first what is still starting.
+            first = (each.is_ready and move.journal.kind == "roll",) if will_rebalance else rank[:3]
             ranked.append(((first, -heights[each.zone], rank), each))
             heights[each.zone] -= 1
     spare, chosen = capacity(group.staying) - keep, []
