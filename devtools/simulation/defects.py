@@ -48,9 +48,6 @@ class Defect:
                 tenants.new_node = None
             case "nodes that run no pod":
                 tenants.new_node = replace(node, runs_pods=False)
-                if "spread" in cluster.workloads:
-                    # Limit: the scheduler would insist on such a node for as long as it exists.
-                    cluster.scale("spread", 0)
             case "broken image":
                 web.failure = "ImagePullBackOff"
             case "crashing pods":

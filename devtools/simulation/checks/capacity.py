@@ -112,8 +112,7 @@ class Cuts(Check):
         # What others took may have gone before the drain or after it.
         taken = self._taken_by_others[group.name]
         fault = self._fault(run, group.name, live, after)
-        faults = (self._fault(run, group.name, live + n, after + n) for n in range(1, taken + 1))
-        if fault and all(faults):
+        if fault and self._fault(run, group.name, live + taken, after + taken):
             self.fail(f"{short(group.name)} was drained from {live} to {after}, {fault}")
 
     def end(self, run: Run) -> None:

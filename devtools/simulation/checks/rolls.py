@@ -187,7 +187,7 @@ class Surges(Check):
         self._needed = max(self._needed, self.account.capacity_for_pods())
         # One old node's pods may fill several new nodes, which must all be there before it goes.
         self._needed = max(self._needed, self._base + self.account.capacity_for_one_node() - 1)
-        if any(each.zonal_volumes or each.one_per_zone for each in cluster.workloads.values()):
+        if any(each.zonal_volumes for each in cluster.workloads.values()):
             # AWS chooses the zone, so it may take a launch in each to get one in the right one.
             heaviest = max((each.heaviest for each in self.account.groups()), default=1)
             in_each = max(heaviest, self.account.capacity_for_one_node())

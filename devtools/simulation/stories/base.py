@@ -70,8 +70,7 @@ class Story:
             self.check()
         self.calm_down()
         self.end_moves()
-        # The drained node of an unfinished move may keep another group's pods from spreading.
-        for resource in sorted(self.resources, key=lambda each: not self.is_moving(each.fleet)):
+        for resource in self.resources:
             self.converge(resource)
 
     def set_up(self) -> None:

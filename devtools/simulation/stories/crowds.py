@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
-from devtools.modelled_cluster.operators import PRIMARY
 from devtools.simulation.account import ATTACHMENT
 from devtools.simulation.configs import Config
 from devtools.simulation.operator import Resource
@@ -155,14 +154,9 @@ class MovedAtOnce(Crowd):
         return [each for each in self.resources if each.fleet == fleet]
 
     def end_moves(self) -> None:
-        # Limit: an operator cannot fail over to a node that another move has left cordoned.
-        for fleet in sorted(filter(self.is_moving, self.fleets), key=self._runs_a_primary):
+        for fleet in filter(self.is_moving, self.fleets):
             names = [each.name for each in self._resources_of(fleet)]
             if self._ways[fleet] == "shift":
                 self.end_shift(*names)
             elif self._ways[fleet] == "roll":
                 self.end_roll(*names)
-
-    def _runs_a_primary(self, fleet: str) -> bool:
-        primaries = (p for p in self.account.cluster.pods() if PRIMARY.items() <= p.labels.items())
-        return any(self.checker.runs.fleet_of(pod.node.group) == fleet for pod in primaries)
