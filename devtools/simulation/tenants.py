@@ -137,8 +137,6 @@ class Tenants:
     def calm_down(self) -> None:
         """Owners put right what would rightly stop any drain, unless a drain brought it about."""
         cluster = self.cluster
-        if "apart" in cluster.workloads:
-            cluster.scale("apart", 0)  # No cut may leave its two pods a single zone.
         for name, workload in cluster.workloads.items():
             workload.zonal_volumes, workload.zones = False, {}
             for pod in list(workload.pods.values()):
@@ -152,6 +150,12 @@ class Tenants:
             if (surplus := homeless - len(cluster.record.displaced[name])) > 0:
                 self._history.note(f"    owner: takes {surplus} replicas from {name}")
                 cluster.scale(name, workload.replicas - surplus)
+
+    def allow_a_single_zone(self) -> None:
+        """A cut is rightly refused while two pods need a zone each."""
+        if "apart" in self.cluster.workloads:
+            self.cluster.scale("apart", min(1, self.cluster.workloads["apart"].replicas))
+            self._account.clock.advance(10)
 
     def _add(self, name: str, replicas: int, budget=None, **options) -> None:
         toleration = {"key": TOLERATED.key, "operator": "Exists"}

@@ -5,6 +5,8 @@ from functools import partial
 
 import pytest
 
+from devtools.modelled_cluster.operators import Failover
+from fleetkeel.core.model import marks
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.core.problems import Refusal
@@ -293,3 +295,37 @@ def test_a_finished_move_leaves_nothing_in_the_lease(world):
     world.shift()
     text, _ = clusters.connect(world.aws, "").read_claims()
     assert json.loads(text) == {"v": 1, "moves": {}, "debts": []}
+
+
+def test_an_operator_can_fail_over_to_a_node_that_a_stopped_move_left_cordoned(world):
+    three_groups(world, 1)
+    db = world.app("db", 2, kind="StatefulSet", one_per_node=True)
+    primary = Failover(world.cluster, db).primary
+    (replica,) = (pod for pod in db.pods.values() if pod is not primary)
+    left_closed = {
+        "spec": {"unschedulable": True},
+        "metadata": {"annotations": {marks.CORDONED: "true"}},
+    }
+    world.cluster.api().call("PATCH", f"/api/v1/nodes/{replica.node.name}", left_closed)
+    group = primary.node.group
+    world.new_version(group)
+
+    world.roll(group)
+
+    assert (world.versions(group), db.ready, replica.node.cordoned) == ({"2": 1}, 2, False)
+
+
+def test_a_roll_gets_a_node_back_into_the_zone_that_a_pod_needs_without_growing(world):
+    subnets = world.sandbox.subnets()
+    world.add("a")
+    world.call("UpdateAutoScalingGroup", "a", VPCZoneIdentifier=subnets[0], DesiredCapacity=1)
+    world.add("b")
+    world.call("UpdateAutoScalingGroup", "b", VPCZoneIdentifier=subnets[1], DesiredCapacity=1)
+    world.settle()
+    world.call("UpdateAutoScalingGroup", "b", VPCZoneIdentifier=",".join(subnets[:2]))
+    web = world.app("web", 2, one_per_zone=True)
+    world.new_version("b")
+
+    world.roll("b")
+
+    assert (world.versions("b"), web.ready, world.record.fewest_ready["web"]) == ({"2": 1}, 2, 1)

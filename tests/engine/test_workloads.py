@@ -238,12 +238,29 @@ def test_a_daemon_set_is_not_taken_for_the_target_whose_address_it_shares(world,
 
 
 @pytest.mark.parametrize("move", ["shift", "roll"])
-@pytest.mark.parametrize(("replicas", "unavailable"), [(12, 1), (9, 0)])
-def test_a_spread_that_its_budget_cannot_afford_gets_more_nodes(world, move, replicas, unavailable):
+@pytest.mark.parametrize(("replicas", "unavailable"), [(12, 1), (9, 0), (31, 1), (7, None)])
+def test_a_node_with_many_spread_pods_is_emptied_without_growth(world, move, replicas, unavailable):
     web = world.pair(3).app("web", replicas, unavailable, spread_over_nodes=True, cpu=0.1)
     world.new_version()
     getattr(world, move)()
-    assert (web.ready, world.record.fewest_ready["web"]) == (replicas, replicas - unavailable)
+    assert (web.ready, world.record.fewest_ready["web"]) == (replicas, replicas)
+    assert (sum(world.in_service.values()), len(web.pods)) == (3, replicas)
+
+
+@pytest.mark.parametrize("move", ["shift", "roll"])
+def test_a_spread_that_can_neither_overlap_nor_be_spared_gets_more_nodes(world, move):
+    web = world.pair(3).app("web", 12, 1, kind="StatefulSet", spread_over_nodes=True, cpu=0.1)
+    world.new_version()
+    getattr(world, move)()
+    assert (web.ready, world.record.fewest_ready["web"]) == (12, 11)
+
+
+def test_a_spread_pod_is_not_lost_to_a_new_node_that_runs_nothing(world):
+    world.pair(1, green=NodeSpec(failures={"web": "ContainerCreating"}))
+    web = world.app("web", 3, spread_over_nodes=True)
+    with pytest.raises(Paused, match="ContainerCreating"):
+        world.shift()
+    assert (web.ready, world.record.fewest_ready["web"]) == (3, 3)
 
 
 def test_a_critical_pod_does_not_wait_for_the_pod_that_runs_the_move(world, monkeypatch):

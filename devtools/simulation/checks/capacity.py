@@ -28,12 +28,13 @@ class Cuts(Check):
         self._declared: dict[str, list[int | None]] = defaultdict(list)
         """desired_capacity at the last apply that succeeded, and at each since."""
         self._peak: dict[str, int] = defaultdict(int)
-        self._taken_by_others: dict[str, int] = defaultdict(int)
+        self._taken_since: dict[str, int] = defaultdict(int)
+        """What others have cut since our last cut."""
         self._undrained: dict[str, int] = {}
         """Each group's size before a drain in place, which is judged as one cut when it ends."""
 
     def begin(self, run: Run) -> None:
-        self._taken_by_others.clear()
+        self._taken_since.clear()
         group = self.account.group(run.rolls)
         if group and not group.is_moving:
             unseen = sum(max(0, by) for by in self.just_resized(group.name))
@@ -46,12 +47,14 @@ class Cuts(Check):
         if write.before and write.name in self._undrained:
             cut = max(write.before.desired - write.after.desired, 0)
             self._undrained[write.name] -= cut
-            self._taken_by_others[write.name] += cut
+            self._taken_since[write.name] += cut
 
     def our_write(self, run: Run, write: Write) -> None:
         before, after = write.before, write.after
         if write.name == run.rolls and after.is_moving:
             self._peak[write.name] = max(self._peak[write.name], after.desired)
+            if after.desired < before.desired:
+                self._taken_since[write.name] = 0
             return
         if write.name == run.rolls and before.is_moving and run.config:
             self._judge_drain(run, after)
@@ -109,10 +112,8 @@ class Cuts(Check):
         self.history.counts["apply drains a cut"] += after < live
         if run.config.desired is not None and run.config.desired < after <= live:
             return  # It was stopped part of the way. Convergence judges whether it gets there.
-        # What others took may have gone before the drain or after it.
-        taken = self._taken_by_others[group.name]
-        fault = self._fault(run, group.name, live, after)
-        if fault and self._fault(run, group.name, live + taken, after + taken):
+        taken = self._taken_since[group.name]
+        if fault := self._fault(run, group.name, live + taken, after + taken):
             self.fail(f"{short(group.name)} was drained from {live} to {after}, {fault}")
 
     def end(self, run: Run) -> None:

@@ -131,7 +131,8 @@ class Pods(Check):
         if left := [pod for pod in node.pods.values() if pod.movable]:
             self.fail(f"{instance_id} {ended} with {left} on it")
         for name, displaced in self._record.displaced.items():
-            if any(pod.node is node and not _awaits_its_place(pod.workload) for pod in displaced):
+            taken = sum(pod.node is node for pod in displaced)
+            if taken and taken > _kept_away(self._cluster.workloads[name]):
                 self.fail(f"{instance_id} {ended} before {name} had recovered")
 
     def end(self, run: Run) -> None:
@@ -167,6 +168,9 @@ class Pods(Check):
                 self.fail(f"{node.instance_id} is left with {ours or 'a cordon'}")
 
 
-def _awaits_its_place(workload) -> bool:
-    is_choosy = workload.spread_over_nodes or workload.one_per_zone
-    return is_choosy and any(pod.unschedulable for pod in workload.pods.values())
+def _kept_away(workload) -> int:
+    """How many of its pods a node has room for, and refuses only because of their siblings."""
+    if not (workload.spread_over_nodes or workload.one_per_zone):
+        return 0
+    refusals = (pod.unschedulable or "" for pod in workload.pods.values())
+    return sum("topology spread" in each or "anti-affinity" in each for each in refusals)

@@ -196,6 +196,8 @@ class Story:
 
     def converge(self, resource: Resource) -> None:
         operator, require = self.operator, self.checker.require
+        if self.tenants:
+            self.tenants.allow_a_single_zone()
         config = resource.config = configs.without_obstacles(resource.config)
         config = self._with_room_for_pods(resource)
         # A policy may rightly refuse a replacement for ever, so a new name is given up.

@@ -165,6 +165,7 @@ def _topology(spec: Json) -> Topology:
         ),
         tuple(c["topologyKey"] for c in constraints if c["whenUnsatisfiable"] == "DoNotSchedule"),
         _is_pinned(spec),
+        any(TEMPLATE_HASH in each.get("matchLabelKeys", ()) for each in constraints),
     )
 
 

@@ -131,12 +131,18 @@ class PodStore(Store[Pod]):
 
     def view(self) -> Pods:
         if changed := self._by_workload.settle():
-            self._by_node.settle()
+            censuses = self._view.censuses
+            for name in self._by_node.settle():
+                censuses.pop(name, None)
+            for workload in changed:
+                censuses.pop(workload, None)
             by_workload = self._by_workload.pods
             unready = {each for each in changed if _has_unready(by_workload.get(each, ()))}
             unready.update(each for each in self._view.with_unready_pods if each not in changed)
             disowned = tuple(self._disowned.values())
-            self._view = Pods(self._by_node.pods, by_workload, frozenset(unready), disowned)
+            self._view = Pods(
+                self._by_node.pods, by_workload, frozenset(unready), disowned, censuses
+            )
         return self._view
 
     def _changed(self, key: str, old: Pod | None, new: Pod | None) -> None:

@@ -37,12 +37,12 @@ IN_THE_SAMPLE = Claims(
     debts={
         Workload("shop", "Deployment", "web"): Debt(
             Baseline(replicas=8, ready=7, at=1800000000.25),
-            groups=frozenset({"blue", "red"}),
+            groups=("blue", "red"),
             pods={"uid-1": 1800000029},
             targets={"5d41402abc": 7},
         ),
         Workload("data", "StatefulSet", "db"): Debt(
-            Baseline(replicas=3, ready=3, at=1800000001), groups=frozenset({"red"})
+            Baseline(replicas=3, ready=3, at=1800000001), groups=("red",)
         ),
     },
 )
@@ -116,7 +116,7 @@ def fullest_lease(name_length, groups_per_debt, batch_percent):
     for index in range(MOST_DEBTS):
         workload = Workload("n" * name_length, "Deployment", f"{index:0{name_length}}")
         pods = {str(UUID(int=number)): now for number in range(index, MOST_PODS, MOST_DEBTS)}
-        debts[workload] = Debt(Baseline(100, 100, now), frozenset(groups[:groups_per_debt]), pods)
+        debts[workload] = Debt(Baseline(100, 100, now), tuple(groups[:groups_per_debt]), pods)
     return Claims(moves, debts)
 
 

@@ -51,11 +51,15 @@ class Debt:
     """A workload that moves have taken pods from. It outlives their runners."""
 
     baseline: Baseline
-    groups: frozenset[str]
+    groups: tuple[str, ...]
+    """The one that took a pod most recently is last."""
     pods: Mapping[str, float] = field(default_factory=dict)
     """When each of its latest evictions was claimed, by the pod's UID."""
     targets: Mapping[str, int] = field(default_factory=dict)
     """Digest of a target group -> how many of its pods were healthy targets there."""
+
+    def groups_besides(self, name: str) -> tuple[str, ...]:
+        return tuple(each for each in self.groups if each != name)
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ def encode(claims: Claims) -> str:
         for name, claim in claims.moves.items()
     }
     debts = [
-        [*workload, *debt.baseline, sorted(debt.groups), debt.pods, debt.targets]
+        [*workload, *debt.baseline, debt.groups, debt.pods, debt.targets]
         for workload, debt in sorted(claims.debts.items())
     ]
     return json.dumps({"v": VERSION, "moves": moves, "debts": debts}, separators=(",", ":"))
@@ -111,8 +115,8 @@ def decode(text: str, version: str) -> Claims:
 def _claim(fields: dict[str, Any]) -> Claim:
     return Claim(
         float(fields["renewed_at"]),
-        _names(fields["going"]),
-        _names(fields["batch"]),
+        frozenset(_names(fields["going"])),
+        frozenset(_names(fields["batch"])),
         bool(fields["is_replaced"]),
         bool(fields["is_gradual"]),
         {key: tuple(digests) for key, digests in fields["local"].items()},
@@ -128,7 +132,7 @@ def _debt(row: list[Any]) -> tuple[Workload, Debt]:
     return Workload(str(namespace), str(kind), str(name)), debt
 
 
-def _names(listed: object) -> frozenset[str]:
+def _names(listed: object) -> tuple[str, ...]:
     if not isinstance(listed, list):
         raise TypeError(listed)
-    return frozenset(listed)
+    return tuple(map(str, listed))

@@ -1,8 +1,10 @@
 """The little that we need to know of nodes, pods and disruption budgets."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from fleetkeel.core.problems import Refusal
@@ -133,6 +135,8 @@ class Topology(NamedTuple):
     """The topology key of each spread constraint that the scheduler must keep."""
     is_pinned: bool = False
     """It names the one node on which it can run."""
+    spreads_by_revision: bool = False
+    """Only the pods with its template hash count towards its spread."""
 
 
 class Disowned(NamedTuple):
@@ -210,10 +214,53 @@ class Pod:
 
     @property
     def tolerates_cordon(self) -> bool:
-        return any(each.covers(Taint(CORDON_TAINT, "", "NoSchedule")) for each in self.tolerations)
+        return _cover_the_cordon(self.tolerations)
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+
+@lru_cache(maxsize=1024)
+def _cover_the_cordon(tolerations: tuple[Toleration, ...]) -> bool:
+    return any(each.covers(Taint(CORDON_TAINT, "", "NoSchedule")) for each in tolerations)
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """What every look asks about the pods of one node or one workload."""
+
+    pods: Sequence[Pod]
+
+    @cached_property
+    def replicas(self) -> Sequence[Pod]:
+        return [pod for pod in self.pods if pod.is_replica]
+
+    @cached_property
+    def movable(self) -> Sequence[Pod]:
+        return [pod for pod in self.pods if not pod.stays]
+
+    @cached_property
+    def ready_daemons(self) -> Mapping[Workload, Pod]:
+        return {p.workload: p for p in self.pods if p.stays and p.is_daemon and p.is_serving}
+
+    @cached_property
+    def uids(self) -> frozenset[str]:
+        return frozenset(pod.uid for pod in self.pods)
+
+    @cached_property
+    def hosts(self) -> frozenset[str]:
+        return frozenset(pod.node for pod in self.pods)
+
+    @cached_property
+    def last_created_at(self) -> float:
+        return max((pod.created_at for pod in self.pods), default=-math.inf)
+
+    @cached_property
+    def ready_replicas(self) -> int:
+        return sum(pod.ready for pod in self.replicas)
+
+
+_NOBODY = Census(())
 
 
 @dataclass(frozen=True)
@@ -225,9 +272,24 @@ class Pods:
     with_unready_pods: Collection[Workload] = frozenset()
     """The workloads that have a pod which is neither ready nor stopping."""
     disowned: Collection[Pod] = ()
+    censuses: dict[str | Workload, Census] = field(default_factory=dict, compare=False)
+    """Views of one cluster share these, so that a look counts only the pods that have changed."""
 
-    def movable_on(self, node: Node) -> list[Pod]:
-        return [pod for pod in self.by_node.get(node.name, ()) if not pod.stays]
+    def of(self, workload: Workload) -> Census:
+        return self._census(workload, self.by_workload.get(workload))
+
+    def on(self, node: Node) -> Census:
+        return self._census(node.name, self.by_node.get(node.name))
+
+    def movable_on(self, node: Node) -> Sequence[Pod]:
+        return self.on(node).movable
+
+    def _census(self, key: str | Workload, pods: Sequence[Pod] | None) -> Census:
+        if not pods:
+            return _NOBODY
+        if (census := self.censuses.get(key)) is None or census.pods is not pods:
+            census = self.censuses[key] = Census(pods)
+        return census
 
 
 @dataclass(frozen=True)
@@ -289,15 +351,17 @@ class Budgets:
 
     def __init__(self, budgets: Iterable[Budget] = ()) -> None:
         self._by_label: dict[_Label, tuple[Budget, ...]] = {}
-        self._found: dict[tuple[object, ...], list[Budget]] = {}
-        """The gate asks about each pod several times."""
+        self._found: dict[str, dict[str, tuple[Pod, list[Budget]]]] = defaultdict(dict)
+        """By namespace and UID. The gate asks about each pod several times."""
         self._add(budgets)
 
     def changed(self, removed: Iterable[Budget], added: Iterable[Budget]) -> "Budgets":
         """A copy that costs only what has changed."""
         copy = Budgets()
         copy._by_label = by_label = self._by_label.copy()
+        copy._found = self._found.copy()
         for budget in removed:
+            copy._found.pop(budget.namespace, None)
             for label in _labels_of(budget):
                 if others := tuple(each for each in by_label.pop(label) if each != budget):
                     by_label[label] = others
@@ -306,15 +370,18 @@ class Budgets:
 
     def of(self, pod: Pod) -> list[Budget]:
         """The list is shared, so it must not be changed."""
-        key = (pod.namespace, *pod.labels.items())
-        if (found := self._found.get(key)) is None:
-            labels = ((pod.namespace, *label) for label in (("", ""), *pod.labels.items()))
-            likely = (each for label in labels for each in self._by_label.get(label, ()))
-            found = self._found[key] = [each for each in likely if each.covers(pod)]
+        by_uid = self._found[pod.workload.namespace]
+        if (known := by_uid.get(pod.uid)) and known[0] is pod:
+            return known[1]
+        labels = ((pod.namespace, *label) for label in (("", ""), *pod.labels.items()))
+        likely = (each for label in labels for each in self._by_label.get(label, ()))
+        found = [each for each in likely if each.covers(pod)]
+        by_uid[pod.uid] = pod, found
         return found
 
     def _add(self, budgets: Iterable[Budget]) -> None:
         for budget in budgets:
+            self._found.pop(budget.namespace, None)
             for label in _labels_of(budget):
                 self._by_label[label] = (*self._by_label.get(label, ()), budget)
 

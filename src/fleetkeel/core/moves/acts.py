@@ -61,6 +61,8 @@ class Dismiss(Act):
 
     pod: Pod
     is_forced: bool = False
+    makes_way: bool = False
+    """It goes before its replacement has started, so that its node can."""
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def _owing(move: Move, claims: Claims, pods: Iterable[Pod], counted: Collection[
     for pod in pods:
         if not (state := move.owed.get(pod.workload)):
             continue
-        debt = debts.get(pod.workload, Debt(state.baseline, frozenset()))
+        debt = debts.get(pod.workload, Debt(state.baseline, ()))
         claimed = {pod.uid: now} if pod.ready and pod.uid in counted else {}
         targets = {
             # They are counted as of the baseline, which may be from before a scale-down.
@@ -88,7 +88,7 @@ def _owing(move: Move, claims: Claims, pods: Iterable[Pod], counted: Collection[
         }
         debts[pod.workload] = Debt(
             state.baseline,
-            debt.groups | {move.blue.name},
+            (*debt.groups_besides(move.blue.name), move.blue.name),
             {**debt.pods, **claimed},
             {**debt.targets, **targets},
         )
@@ -157,9 +157,9 @@ def _is_long_paid(move: Move, workload: Workload) -> bool:
 def settled(claims: Claims, name: str) -> Claims:
     """For a move that has paid all that it owed."""
     debts = {
-        workload: replace(debt, groups=debt.groups - {name})
+        workload: replace(debt, groups=others)
         for workload, debt in claims.debts.items()
-        if debt.groups - {name}
+        if (others := debt.groups_besides(name))
     }
     return replace(withdrawn(claims, name), debts=debts)
 

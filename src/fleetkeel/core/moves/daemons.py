@@ -19,9 +19,8 @@ class Lack(NamedTuple):
 def ready_on(snapshot: Snapshot, nodes: Sequence[Node]) -> dict[Workload, list[Pod]]:
     found = defaultdict(list)
     for node in nodes:
-        for pod in snapshot.pods.by_node.get(node.name, ()):
-            if pod.stays and pod.is_daemon and pod.is_serving:
-                found[pod.workload].append(pod)
+        for workload, pod in snapshot.pods.on(node).ready_daemons.items():
+            found[workload].append(pod)
     return found
 
 
@@ -29,7 +28,10 @@ def lacking(snapshot: Snapshot, old: Sequence[Node], new: Sequence[Node]) -> Ite
     expected = ready_on(snapshot, old) if new else {}
     targets = _targets(snapshot, expected)
     for node in (each for each in new if each.ready) if expected else ():
-        here = {pod.workload: pod for pod in snapshot.pods.by_node.get(node.name, ()) if pod.stays}
+        census = snapshot.pods.on(node)
+        if expected.keys() <= census.ready_daemons.keys() and not any(targets.values()):
+            continue
+        here = {pod.workload: pod for pod in census.pods if pod.stays}
         for workload, (sample, *_) in expected.items():
             if pod := here.get(workload):
                 reason = _fault(pod, targets[workload])

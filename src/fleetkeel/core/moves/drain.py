@@ -3,7 +3,7 @@
 It asks for everything that is left to do to the batch. The gate says how much may be done now.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -62,6 +62,7 @@ class Drain:
         return (
             _cordon(move, going)
             or _let_others_go_first(move, going)
+            or holds.reopen_for_operators(move)
             or self._empty_and_terminate(move, going)
         )
 
@@ -173,9 +174,15 @@ def batch_acts(
     ]
 
 
-def _dismissals(move: Move) -> list[Dismiss]:
-    pods = (pod for pod in overlap.disowned_here(move) if pod.uid not in move.memory.settled)
-    return [Dismiss(pod, move.is_overdue(pod)) for pod in pods]
+def _dismissals(move: Move) -> Iterator[Dismiss]:
+    if not (pods := [p for p in overlap.disowned_here(move) if p.uid not in move.memory.settled]):
+        return
+    spread = (pod for pod in move.batch_pods if pod.is_replica and pod.topology.spread)
+    to_follow = {(pod.workload, pod.node) for pod in spread if overlap.goes_second(move, pod)}
+    for pod in pods:
+        makes_way = overlap.is_in_the_way(move, pod)
+        if makes_way or (pod.workload, pod.node) not in to_follow:
+            yield Dismiss(pod, move.is_overdue(pod), makes_way)
 
 
 def _displacements(move: Move, going: Sequence[Instance]) -> list[Act]:

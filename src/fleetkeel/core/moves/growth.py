@@ -135,7 +135,11 @@ def shortfall(move: Move, goal: int, summary: str = "Group is not ready") -> Obj
     is_apply = move.journal.is_in_place and move.options.patience_seconds == math.inf
     patience = UNREADY_SECONDS + move.options.warmup_seconds if is_apply else math.inf
     done = min(goal, state.capacity)
-    return Objection(summary, reasons, done, goal, progress, side.group, patience)
+    # The wait began with the launch, which was some time before the node joined.
+    seconds = 2 * traffic.HEALTH_SECONDS if traffic.is_in_doubt(move) else 0
+    return Objection(
+        summary, reasons, done, goal, progress, side.group, patience, may_take_seconds=seconds
+    )
 
 
 def still_leaving(move: Move, unless: frozenset[str] = frozenset()) -> Objection | None:

@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping
 
 from fleetkeel.core import durations
 from fleetkeel.core.model import baseline, marks, templates
+from fleetkeel.core.model.cluster import Pod
 from fleetkeel.core.model.group import Group, Instance, capacity
 from fleetkeel.core.model.journal import BoundChange
 from fleetkeel.core.moves import (
@@ -21,6 +22,7 @@ from fleetkeel.core.moves.actions import Actions, AlsoReplace, StartTimer, Wait
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import Options
 from fleetkeel.core.problems import warning
+from fleetkeel.core.rules import fit
 from fleetkeel.core.rules.sizing import Sizes
 
 
@@ -155,17 +157,27 @@ def even_out_zones(move: Move) -> Actions:
     if move.memory.also_replace is not None or move.old:
         return []
     pending = (pod for state in move.owed.values() for pod in state.pending)
-    if not ("AZRebalance" in move.journal.suspended or any(map(topology.keys_kept_apart, pending))):
+    tied = list(filter(topology.keys_kept_apart, pending))
+    if not ("AZRebalance" in move.journal.suspended or tied):
         return []
     counts = Counter(dict.fromkeys(group.zones, 0))
     counts.update(each.zone for each in group.staying)
     fewest, larger = divmod(len(group.staying), max(1, len(counts)))
     ranked = enumerate(sorted(counts.values(), reverse=True))
     excess = sum(max(0, count - fewest - (rank < larger)) for rank, count in ranked)
+    excess = max(excess, any(_fits_the_next_launch(move, pod, counts) for pod in tied))
     # More than a surge is not our doing: a zone is out of capacity, so AWS cannot rebalance either.
     if not 0 < excess <= max(len(counts), growth.surge(move) or 0):
         return []
     return [AlsoReplace(frozenset(each.id for each in selection.surplus(move, 0)[:excess]))]
+
+
+def _fits_the_next_launch(move: Move, pod: Pod, heights: Counter[str]) -> bool:
+    """AWS launches in one of the emptiest zones."""
+    emptiest = {zone for zone, height in heights.items() if height == min(heights.values())}
+    nodes = (place.node for place in room.launchable(move))
+    likely = [node for node in nodes if node.labels[fit.ZONE_LABELS[0]] in emptiest]
+    return topology.fits_beside_siblings(move.snapshot, pod, likely)
 
 
 def settle_size(move: Move) -> Actions:

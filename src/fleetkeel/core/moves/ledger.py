@@ -59,7 +59,9 @@ def read(
     """`name` is this move's blue group, and `evicted` are the UIDs that this run has evicted."""
     debts, live = snapshot.claims.debts, running(snapshot)
     others = {group: claim for group, claim in live.items() if group != name}
-    shared_with = {workload: debt.groups.intersection(others) for workload, debt in debts.items()}
+    shared_with = {
+        workload: frozenset(others.keys() & debt.groups) for workload, debt in debts.items()
+    }
     own_notes = baseline.recorded_on(own_nodes)
     ours = {workload for workload, debt in debts.items() if name in debt.groups}
     active = {w: debt.baseline for w, debt in debts.items() if w in ours or shared_with[w]}

@@ -13,15 +13,12 @@ from fleetkeel.core.wording import listed
 
 def lagging(move: Move) -> dict[Workload, str]:
     """The workloads whose moved pods such a target group does not yet send to, and why."""
-    found = _suspects_lagging(move)
-    nodes = move.snapshot.nodes or {}
-    for arn, states in move.snapshot.all_health.items():
+    telling = passing(move)
+    found = _suspects_lagging(move, telling)
+    for arn in move.snapshot.all_health:
         if not (alike := move.journal.local.get(digest(arn))):
             continue
-        # A pod may have landed in a third group that is in the same target group.
-        healthy = {
-            nodes[e].name for e, state in states.items() if state == "healthy" and e in nodes
-        }
+        healthy = _healthy_nodes(move, arn)
         behind = {
             workload: unserved
             for workload in sorted(move.owed)
@@ -32,7 +29,9 @@ def lagging(move: Move) -> dict[Workload, str]:
             reason = _not_yet_healthy(workload, pods, arn)
             if len(behind) == len(alike):
                 found[workload] = reason
-            elif not _is_ruled_out(move, healthy, workload) and (doubt := _in_case(move, pods)):
+            elif _runs_on_all(move, workload, telling.get(arn, set())) and (
+                doubt := _in_case(move, pods)
+            ):
                 found[workload] = f"{reason} {doubt}"
     return found
 
@@ -43,10 +42,15 @@ def _unserved(move: Move, workload: Workload, healthy: set[str]) -> list[Pod]:
     return [pod for pod in moved if pod.node not in healthy]
 
 
-def _is_ruled_out(move: Move, healthy: set[str], workload: Workload) -> bool:
-    """Several workloads shared the healthy nodes, and now a node is healthy without this one."""
-    hosts = {pod.node for pod in move.pods_of(workload) if pod.is_serving}
-    return bool(healthy - hosts - _vacated(move))
+def _healthy_nodes(move: Move, arn: str) -> set[str]:
+    """Of any group, since a pod may have landed in a third that is in the same target group."""
+    nodes, states = move.snapshot.nodes or {}, move.snapshot.all_health[arn]
+    return {nodes[e].name for e, state in states.items() if state == "healthy" and e in nodes}
+
+
+def _runs_on_all(move: Move, workload: Workload, names: set[str]) -> bool:
+    """A node that is healthy without it shows that it only shared the others."""
+    return names <= {pod.node for pod in move.pods_of(workload) if pod.is_serving}
 
 
 def _in_case(move: Move, unserved: Sequence[Pod]) -> str:
@@ -65,27 +69,29 @@ def _vacated(move: Move) -> set[str]:
 
 
 def passing(move: Move) -> dict[str, set[str]]:
-    """For each target group that has healthy nodes, those of them that are not being drained."""
-    nodes, vacated = move.snapshot.nodes or {}, _vacated(move)
-    healthy = {
-        arn: {nodes[e].name for e, state in states.items() if state == "healthy" and e in nodes}
-        for arn, states in move.snapshot.all_health.items()
-    }
-    return {arn: names - vacated for arn, names in healthy.items() if names}
+    """For each target group that has healthy nodes, those whose pods can tell why they are."""
+    snapshot, vacated = move.snapshot, _vacated(move)
+    nodes, found = snapshot.nodes or {}, {}
+    for arn, states in snapshot.all_health.items():
+        if healthy := [e for e, state in states.items() if state == "healthy" and e in nodes]:
+            shown = (each for each in healthy if snapshot.shows_why_healthy(arn, each))
+            found[arn] = {nodes[each].name for each in shown} - vacated
+    return found
 
 
 def may_decide(move: Move, passing: Mapping[str, set[str]], workload: Workload) -> list[str]:
     """With a pod on every healthy node, local health cannot be told from the ordinary kind."""
-    hosts = {pod.node for pod in move.pods_of(workload)}
+    hosts = move.snapshot.pods.of(workload).hosts
     return [arn for arn, names in passing.items() if names <= hosts]
 
 
-def _suspects_lagging(move: Move) -> dict[Workload, str]:
+def _suspects_lagging(move: Move, passing: Mapping[str, set[str]]) -> dict[Workload, str]:
     """A new node is going to be a target, so pods that may decide its health wait for that."""
     found: dict[Workload, str] = {}
-    healthy = {arn: each for arn, each in passing(move).items() if not move.has_local_health(arn)}
-    for workload in move.owed if healthy else ():
-        for arn in may_decide(move, healthy, workload):
+    unknown = {arn: each for arn, each in passing.items() if not move.has_local_health(arn)}
+    healthy = {arn: _healthy_nodes(move, arn) for arn in unknown}
+    for workload in move.owed if unknown else ():
+        for arn in may_decide(move, unknown, workload):
             unserved = _unserved(move, workload, healthy[arn])
             new = _new_nodes(move) if unserved else ()
             pods = [pod for pod in unserved if pod.node in new]

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from fleetkeel.core.model import baseline
 from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.model.cluster import Denial, Node, Pod, Workload
-from fleetkeel.core.model.group import Instance
+from fleetkeel.core.model.group import Instance, capacity
 from fleetkeel.core.model.journal import Entry, digest
 from fleetkeel.core.moves import daemons, intent, ledger, topology
 from fleetkeel.core.moves.actions import Actions
@@ -66,6 +67,13 @@ class Move:
     snapshot: Snapshot = field(default_factory=Snapshot)
     options: Options = field(default_factory=Options)
     memory: Memory = field(default_factory=Memory)
+
+    def told(self, **answers: Any) -> "Move":
+        """With what controllers have said of their workloads, which leaves the ledger as it is."""
+        told = replace(self, snapshot=replace(self.snapshot, **answers))
+        if "ledger" in vars(self):
+            vars(told)["ledger"] = self.ledger
+        return told
 
     @property
     def journal(self) -> Entry:
@@ -211,12 +219,21 @@ class Move:
         """What `overlap.goes_second` has answered, by UID. Several rules ask it of every pod."""
         return {}
 
+    @cached_property
+    def turns(self) -> dict[str, int]:
+        """What `holds.turn` has answered, by instance ID."""
+        return {}
+
     def _assess(self, workload: Workload) -> Recovery:
-        pods, claimed, ending = self.pods_of(workload), self.ledger.claimed_pods, self._ending
-        before = self.ledger.baselines.get(workload)
-        live = [p for p in pods if p.is_replica and p.uid not in claimed and p.node not in ending]
-        snapshot = self.snapshot
+        snapshot, claimed, ending = self.snapshot, self.ledger.claimed_pods, self._ending
+        census, before = snapshot.pods.of(workload), self.ledger.baselines.get(workload)
+        pods = census.pods
         before = before or recovery.baseline(pods, snapshot.cluster_time)
+        is_untouched = claimed.isdisjoint(census.uids) and ending.isdisjoint(census.hosts)
+        is_whole = census.ready_replicas == len(pods) >= before.replicas
+        if is_untouched and is_whole and not snapshot.targets_of(workload):
+            return recovery.at_rest(before, census)
+        live = [p for p in census.replicas if p.uid not in claimed and p.node not in ending]
         state = recovery.assess(before, live, snapshot.replicas.get(workload))
         refused = [pod for pod in state.unready if pod.unschedulable]
         return replace(
@@ -234,7 +251,10 @@ class Move:
         going = {each.id for each in group.instances} | self.ledger.going_elsewhere
         if topology.awaits_a_node(self.snapshot, pod, going, max(0, spare)):
             return True
-        vacated = topology.vacated(group, self.batch) if self.intent.is_roll else []
+        has_more_to_launch = self.options.surge is not None and capacity(self.new) < self.goal
+        if not (self.destination and (self.intent.is_roll or has_more_to_launch)):
+            return False
+        vacated = topology.vacated(self.destination.group, self.batch)
         return topology.awaits_its_zone(self.snapshot, pod, self.nodes(vacated))
 
     def _targets(self, workload: Workload, state: Recovery, live: Sequence[Pod]) -> list[Targets]:

@@ -12,9 +12,11 @@ from fleetkeel.core.moves import topology
 from fleetkeel.core.moves.move import Move
 
 
-def cannot_be_spared(move: Move, pod: Pod) -> bool:
+def _must_not_stop_yet(move: Move, pod: Pod) -> bool:
     if not pod.is_serving or pod.disowned:
         return False
+    if topology.holds_up_its_siblings(move.snapshot, pod):
+        return True
     budgets = move.snapshot.budgets.of(pod)
     return is_alone(move, pod) or any(_needs_every_pod(move, pod, each) for each in budgets)
 
@@ -31,11 +33,11 @@ def _needs_every_pod(move: Move, pod: Pod, budget: Budget) -> bool:
 
 def is_alone(move: Move, pod: Pod) -> bool:
     """Whether it is its workload's only ready pod, or its only healthy one in a target group."""
-    pods = move.pods_of(pod.workload)
-    if _is_one(pods):
+    census = move.snapshot.pods.of(pod.workload)
+    if census.ready_replicas == 1:
         return True
     return any(
-        targets.is_healthy(pod) and _is_one(filter(targets.is_healthy, pods))
+        targets.is_healthy(pod) and _is_one(filter(targets.is_healthy, census.pods))
         for targets in move.snapshot.targets_of(pod.workload)
     )
 
@@ -53,7 +55,7 @@ def _is_one(pods: Iterable[Pod]) -> bool:
 def goes_second(move: Move, pod: Pod) -> bool:
     """Whether its replacement is to start first. Until its Deployment has been read, it may be."""
     if pod.uid not in (known := move.going_second):
-        is_candidate = pod.workload.kind == "Deployment" and cannot_be_spared(move, pod)
+        is_candidate = pod.workload.kind == "Deployment" and _must_not_stop_yet(move, pod)
         known[pod.uid] = is_candidate and not why_it_runs_once(move, pod)
     return known[pod.uid]
 
@@ -84,9 +86,17 @@ def is_replaced(move: Move, pod: Pod) -> bool:
     assert pod.disowned
     if not (controller := move.snapshot.controllers.get(pod.workload)):
         return False
-    pods = move.pods_of(pod.workload)
-    ready = sum(each.ready and each.is_replica for each in pods)
+    ready = move.snapshot.pods.of(pod.workload).ready_replicas
     return ready >= min(pod.disowned.ready, controller.replicas or 0)
+
+
+def is_in_the_way(move: Move, pod: Pod) -> bool:
+    """Whether it can be spared, and its replacement has a place only once a node has gone."""
+    if move.source.group.leaving:
+        return False  # Those may be all that it waits for.
+    state = move.recovery(pod.workload)
+    is_served = state.ready and all(each.healthy for each in state.targets)
+    return bool(is_served) and 0 < state.down <= min(len(state.awaiting_nodes), state.allowance)
 
 
 def disowned_here(move: Move) -> list[Pod]:

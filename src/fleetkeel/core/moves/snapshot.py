@@ -36,6 +36,8 @@ class Snapshot:
     """Of the attachments of the destination, or of the source if there is none."""
     external_health: TargetHealth = field(default_factory=dict)
     """Of target groups that have the source's instances without being attached to it."""
+    healthy_since: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """By target group and instance, when this run first read it as healthy."""
     pod_targets: Mapping[Workload, Sequence[PodTargets]] | None = field(default_factory=dict)
     """The target groups in which each workload has pods. None until they have been searched."""
     former_attachments: Collection[str] = ()
@@ -62,6 +64,11 @@ class Snapshot:
 
     def targets_of(self, workload: Workload) -> Sequence[PodTargets]:
         return (self.pod_targets or {}).get(workload, ())
+
+    def shows_why_healthy(self, target_group: str, instance_id: str) -> bool:
+        """A watch that is behind may lack the very pod that has made a node healthy."""
+        since = self.healthy_since.get((target_group, instance_id), -math.inf)
+        return since <= self.cluster_read_at
 
     def is_at_work(self, pod: Pod) -> bool:
         """Whether it is left to end by itself, since an eviction would undo what it has done."""

@@ -11,6 +11,8 @@ from fleetkeel.core.model.cluster import HOSTNAME, Node, Pod
 from fleetkeel.core.model.group import Group, Instance
 from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.rules import fit
+from fleetkeel.core.rules.fit import Place
+from fleetkeel.core.wording import counted
 
 # In the scheduler's words. It gives each only for a node that has room for the pod.
 _KEPT_APART = "anti-affinity rules"
@@ -41,6 +43,18 @@ def awaits_a_node(snapshot: Snapshot, pod: Pod, going: Container[str], spare: in
         _fewest(nodes, key, placed) < min(_fewest(staying, key, placed), spare + 1)
         for key in pod.topology.spread
     )
+
+
+def holds_up_its_siblings(snapshot: Snapshot, pod: Pod) -> bool:
+    """Whether its node has several pods that are spread by host name.
+
+    As that node empties it becomes the one with the fewest, and no other may take the rest. Nor
+    could a pod come back to it from a broken new node. A disowned pod still counts where it is.
+    """
+    if pod.topology.spread != (HOSTNAME,) or pod.topology.spreads_by_revision:
+        return False
+    here = snapshot.pods.by_node.get(pod.node, ())
+    return sum(each.workload == pod.workload and each.is_serving for each in here) > 1
 
 
 def awaits_its_zone(snapshot: Snapshot, pod: Pod, vacated: Sequence[Node]) -> bool:
@@ -90,6 +104,26 @@ def fits_beside_siblings(
         and fit.admits(node, pod.tolerations, pod.affinities)
         for node in candidates
     )
+
+
+def short_of_zones(snapshot: Snapshot, pods: Sequence[Pod], places: Sequence[Place]) -> list[str]:
+    """A sentence for each workload that needs a zone for each pod, and would have too few."""
+    moving, key = {pod.uid for pod in pods}, fit.ZONE_LABELS[0]
+    samples = {pod.workload: pod for pod in pods if key in keys_kept_apart(pod)}
+    nodes = (snapshot.nodes or {}).values() if samples else ()
+    zone_of = {node.name: node.labels.get(key) for node in nodes}
+    sentences = []
+    for workload, sample in sorted(samples.items()):
+        placed = [pod for pod in snapshot.pods.by_workload[workload] if pod.node and pod.is_replica]
+        zones = {zone_of.get(pod.node) for pod in placed if pod.uid not in moving}
+        zones |= {each.node.labels.get(key) for each in places if fit.accepts_any([sample], [each])}
+        # Anti-affinity does not apply on a node that lacks the label.
+        if None not in zones and len(zones) < len(placed):
+            sentences.append(
+                f"{workload} needs a zone for each of its {len(placed)} pods, and would have nodes "
+                f"in {counted(len(zones), 'zone')}."
+            )
+    return sentences
 
 
 def keys_kept_apart(pod: Pod) -> list[str]:

@@ -68,7 +68,7 @@ def _note_local_health(move: Move) -> Actions:
                 if passing == _hosts(move, workload) & registered.keys()
             ]
         # What a new node has just disproved must not be learnt again from another move.
-        if alike := _not_disproved(move, states, alike):
+        if alike := _not_disproved(move, arn, alike):
             local[digest(arn)] = sorted({*known, *alike})
     return move.blue.record(local=local)
 
@@ -88,11 +88,22 @@ def _is_unexplained(move: Move, states: Mapping[str, str], alike: Sequence[str])
 
 
 def _fails_for_a_reason(move: Move, states: Mapping[str, str]) -> bool:
+    nodes = move.snapshot.nodes or {}
+    failing = {each for each, state in states.items() if state == "unhealthy" and each in nodes}
+    return bool(failing and failing - _may_yet_pass(move, states))
+
+
+def _may_yet_pass(move: Move, states: Mapping[str, str]) -> set[str]:
     """Once a new node has turned healthy, a younger one may only be taking as long as it did."""
-    long_ago, nodes = move.snapshot.cluster_time - HEALTH_SECONDS, move.snapshot.nodes or {}
+    long_ago = move.snapshot.cluster_time - HEALTH_SECONDS
     starting = move.nodes(move.new) if healthy(states, move.new) else ()
-    young = {node.instance_id for node in starting if node.ready_since > long_ago}
-    return any(states[each] == "unhealthy" for each in states.keys() & nodes.keys() - young)
+    young = (node.instance_id for node in starting if node.ready_since > long_ago)
+    return {each for each in young if states.get(each) == "unhealthy"}
+
+
+def is_in_doubt(move: Move) -> bool:
+    """Whether it is too soon to tell a failing node from one that only lacks a Local pod."""
+    return any(_may_yet_pass(move, states) for states in move.snapshot.health.values())
 
 
 def _hosts(move: Move, workload: Workload) -> set[str]:
@@ -101,18 +112,20 @@ def _hosts(move: Move, workload: Workload) -> set[str]:
 
 def _unlearn(move: Move) -> Actions:
     local = dict(move.journal.local)
-    for arn, states in move.snapshot.all_health.items():
+    for arn in move.snapshot.all_health:
         if alike := local.get(digest(arn)):
-            local[digest(arn)] = _not_disproved(move, states, alike)
+            local[digest(arn)] = _not_disproved(move, arn, alike)
     return move.blue.record(local={key: alike for key, alike in local.items() if alike})
 
 
-def _not_disproved(move: Move, states: Mapping[str, str], alike: Sequence[str]) -> list[str]:
+def _not_disproved(move: Move, arn: str, alike: Sequence[str]) -> list[str]:
     """A new node that turns healthy without a workload shows that it only shared the old ones."""
-    for node in move.nodes(healthy(states, move.new)) if alike else ():
+    snapshot = move.snapshot
+    for node in move.nodes(healthy(snapshot.all_health[arn], move.new)) if alike else ():
         # A node stays healthy for a while after a move has evicted the pod from it.
-        if marks.DRAINING not in node.annotations:
-            pods = move.snapshot.pods.by_node.get(node.name, ())
+        is_draining = marks.DRAINING in node.annotations
+        if not is_draining and snapshot.shows_why_healthy(arn, node.instance_id):
+            pods = snapshot.pods.by_node.get(node.name, ())
             running = {digest(str(pod.workload)) for pod in pods}
             alike = [each for each in alike if each in running]
     return list(alike)

@@ -146,7 +146,10 @@ def _too_small(requests: Requests, where: Place) -> str:
 
 
 def _lacking(requests: Requests, room: Mapping[str, int]) -> str:
-    return next((name for name, amount in requests if amount > room.get(name, 0)), "")
+    for name, amount in requests:
+        if amount > room.get(name, 0):
+            return name
+    return ""
 
 
 def _less(room: Mapping[str, int], pods: Iterable[Pod]) -> dict[str, int]:

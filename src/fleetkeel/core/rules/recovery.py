@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from fleetkeel.core.model.baseline import Baseline
-from fleetkeel.core.model.cluster import Pod, Workload
+from fleetkeel.core.model.cluster import Census, Pod, Workload
 from fleetkeel.core.wording import listed
 
 # A pod that is still unready at this age is failing rather than starting.
@@ -38,7 +39,7 @@ class Recovery:
     refusal: str = ""
     """Why its controller cannot create a pod."""
 
-    @property
+    @cached_property
     def down(self) -> int:
         """A pod that is a target is back only once it is a healthy one."""
         return max(0, self.needed - self.ready, *(e.needed - e.healthy for e in self.targets))
@@ -47,12 +48,12 @@ class Recovery:
     def scaled_away(self) -> int:
         return max(0, self.baseline.ready - self.needed)
 
-    @property
+    @cached_property
     def is_missing_pods(self) -> bool:
         """Whether some pod has no replacement yet, even an unready one."""
         return self.needed > self.ready + len(self.unready)
 
-    @property
+    @cached_property
     def allowance(self) -> int:
         """The budget of a workload that has none. Pods that were never ready do not widen it."""
         return allowance(min(self.baseline.ready, self.needed))
@@ -62,7 +63,7 @@ class Recovery:
         """Whether it lacks more ready pods than its owner has added since."""
         return self.down > self.ready + len(self.unready) - self.baseline.replicas and self.down > 0
 
-    @property
+    @cached_property
     def pending(self) -> list[Pod]:
         """The replacements that the scheduler has turned down, and will go on turning down."""
         awaiting = [*self.awaiting_pods, *self.awaiting_nodes]
@@ -112,6 +113,12 @@ def assess(before: Baseline, live: Sequence[Pod], wanted: int | None) -> Recover
         # An owner that scales down removes unready pods first, so only those still here count.
         excused = max(lingering, total - before.ready)
     return Recovery(before, ready, total - excused, unready)
+
+
+@lru_cache(maxsize=4096)
+def at_rest(before: Baseline, census: Census) -> Recovery:
+    """Of a workload that has all its pods, and all ready. Most do, from one look to the next."""
+    return assess(before, census.pods, None)
 
 
 def explain(workload: Workload, state: Recovery) -> str:

@@ -10,7 +10,7 @@ from fleetkeel.core.model.cluster import Controller, Workload
 from fleetkeel.core.model.group import Instance
 from fleetkeel.core.moves import overlap
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.moves.snapshot import STALE_SECONDS, Snapshot
+from fleetkeel.core.moves.snapshot import STALE_SECONDS
 from fleetkeel.core.rules.eviction import must_go
 from fleetkeel.engine.moves import own_pod
 from fleetkeel.kube.cluster import Cluster
@@ -30,15 +30,14 @@ class ClusterReader:
         self._controllers: dict[Workload, tuple[Controller, float]] = {}
         self._has_read = False
 
-    def read(self, move: Move, now: Callable[[], float]) -> Snapshot:
+    def read(self, move: Move, now: Callable[[], float]) -> Move:
         view = self.cluster.view()
         snapshot = replace(move.snapshot, cluster=view, now=now(), own_pod=own_pod.name())
         move = replace(move, snapshot=replace(snapshot, claims=read_claims(self.cluster)))
         short = self._long_short_of_pods(move)
         answers = zip(short, self.cluster.each(self.cluster.replicas, short), strict=True)
         replicas = {workload: count for workload, count in answers if count is not None}
-        return replace(
-            move.snapshot,
+        return move.told(
             replicas=replicas,
             refusals=self._refusals(move, short, replicas),
             controllers=self.controllers(move, move.batch),
@@ -46,10 +45,7 @@ class ClusterReader:
 
     def controllers(self, move: Move, going: Sequence[Instance]) -> dict[Workload, Controller]:
         """Each costs a call, so only those are read that decide how a pod is to be moved."""
-        move, now = (
-            replace(move, snapshot=replace(move.snapshot, controllers={})),
-            move.snapshot.now,
-        )
+        move, now = move.told(controllers={}), move.snapshot.now
         wanted = {
             *(
                 p.workload
@@ -91,7 +87,7 @@ class ClusterReader:
 
 
 def _replicas(move: Move, workload: Workload) -> int:
-    return sum(pod.is_replica for pod in move.pods_of(workload))
+    return len(move.snapshot.pods.of(workload).replicas)
 
 
 def _short_of_pods(move: Move) -> Iterable[Workload]:

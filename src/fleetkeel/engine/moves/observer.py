@@ -49,6 +49,7 @@ class Observer:
         self._template: object = None
         self._all_old: set[str] | None = None
         self._ready_at: dict[str, float] | None = None
+        self._healthy_since: dict[tuple[str, str], float] = {}
         self._draining_step: Step | None = None
         self._young: set[tuple[str, bool]] = set()
 
@@ -72,7 +73,7 @@ class Observer:
             move.destination or move.intent.is_cut or seen.cluster
         )
         firing = alarms.states(self._aws, () if is_ending else move.options.alarms).items()
-        return replace(
+        seen = replace(
             seen,
             external_health=self._external_health(move, step),
             health=balancers.target_health(self._aws, group.attachments, self._beat)
@@ -81,6 +82,17 @@ class Observer:
             failures=() if is_ending else self._failed_launches(move, step),
             alarms=[name for name, state in firing if state == "ALARM"],
         )
+        return replace(seen, healthy_since=self._note_healthy(seen.all_health))
+
+    def _note_healthy(self, health: TargetHealth) -> dict[tuple[str, str], float]:
+        now, known = self._aws.clock.now(), self._healthy_since
+        self._healthy_since = {
+            (arn, each): known.get((arn, each), now)
+            for arn, states in health.items()
+            for each, state in states.items()
+            if state == "healthy"
+        }
+        return self._healthy_since
 
     def _failed_launches(self, move: Move, step: Step) -> list[FailedLaunch]:
         side, now = move.destination, move.snapshot.now

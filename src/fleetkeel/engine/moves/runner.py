@@ -183,7 +183,7 @@ class Runner:
 
         self.until("open", after_a_look)
 
-    def _look(self, step: Step) -> None:
+    def _look(self, step: Step) -> Move:
         """The cluster is read last, since reads of AWS may have to wait for their quota."""
         clock = self.aws.clock
         self.custody.look()
@@ -193,13 +193,13 @@ class Runner:
             self.custody.look()
             read_at = clock.now()
         self._snapshot = replace(snapshot, now=clock.now(), groups_read_at=read_at)
-        if self._reader:
-            self._snapshot = self._reader.read(self.move, clock.now)
+        move = self._reader.read(self.move, clock.now) if self._reader else self.move
+        self._snapshot = move.snapshot
+        return move
 
     def _attempt(self, phase: Phase, may_halt: bool) -> Wait | None:
-        self._look(phase.step)
-        while self.custody.sides:
-            move = self.move
+        move = self._look(phase.step)
+        while True:
             self._claimant = move.blue.name
             if may_halt and self.is_halted() and _is_between_batches(move):
                 raise Halted(Problem("Stopped with another group", f"{move.blue.name} has paused."))
@@ -215,7 +215,9 @@ class Runner:
                 return self._counted(wait, phase.capacity_left(move))
             if performer.has_written:
                 return AGAIN
-        return None
+            if not self.custody.sides:
+                return None
+            move = self.move
 
     def _unless_drained(self, due: float) -> float:
         """When to look next: as soon as the batch's last pod has stopped, if that is earlier."""

@@ -179,7 +179,7 @@ class Scene:
         """All of its replicas were ready when the drain began."""
         before = Baseline(replicas, replicas, DRAIN_BEGAN)
         had = {digest(TARGET_GROUP): targets} if targets else {}
-        return self.with_debts({workload: Debt(before, frozenset({by}), claimed or {}, had)})
+        return self.with_debts({workload: Debt(before, (by,), claimed or {}, had)})
 
     @property
     def move(self):

@@ -95,7 +95,7 @@ def test_a_write_drops_a_lapsed_claim_and_keeps_its_debt():
     scene = shift(Reserve).with_claim("red", going=["red-0"], batch=["red-0"], age=3600)
     lease = lease_after(scene.owing(API, 2, by="red"))
     assert lease.moves.keys() == {"blue"}
-    assert lease.debts[API].groups == {"red"}
+    assert lease.debts[API].groups == ("red",)
 
 
 def test_a_move_that_waits_for_a_shared_workload_names_the_other_move():

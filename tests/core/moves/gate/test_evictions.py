@@ -77,7 +77,7 @@ def test_an_evicted_pod_uses_up_the_allowance_before_the_snapshot_shows_it_stopp
 
 
 def test_a_pod_that_healed_late_is_no_replacement_for_one_that_was_evicted_after_it_was_made():
-    claimed = Debt(Baseline(5, 4, DRAIN_BEGAN), frozenset({"blue"}), {"gone": NOW - 5})
+    claimed = Debt(Baseline(5, 4, DRAIN_BEGAN), ("blue",), {"gone": NOW - 5})
     scene = shift(Evict).with_debts({WEB: claimed})
     assert_admitted(scene.with_pod("web-3", created_at=NOW - 5))
     assert_held(scene.with_pod("web-3", created_at=NOW - 6), by="within_allowance")
@@ -148,7 +148,7 @@ def test_every_pod_goes_alone_until_the_canary(kind):
 @for_each_kind(*DISPLACING)
 def test_a_workload_waits_while_the_lease_has_no_room_for_its_debt(kind):
     def with_unpaid_debts(count):
-        debt = Debt(Baseline(1, 1, DRAIN_BEGAN), frozenset({"red"}))
+        debt = Debt(Baseline(1, 1, DRAIN_BEGAN), ("red",))
         workloads = (Workload("batch", "Deployment", str(number)) for number in range(count))
         scene = shift(kind).running(API, "old-0", "new-0")
         return scene.with_debts(dict.fromkeys(workloads, debt))

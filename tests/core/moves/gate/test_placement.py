@@ -1,11 +1,11 @@
 """The rules that give evicted pods somewhere to go."""
 
-from fleetkeel.core.model.cluster import Taint
+from fleetkeel.core.model.cluster import Requirement, Taint, Topology
 from fleetkeel.core.moves.acts import Evict, Exclude, PassCanary, Reserve
 from fleetkeel.core.moves.gate import admission
 from fleetkeel.core.moves.gate.placement import OTHERS_CORDON_SECONDS
 from fleetkeel.core.moves.options import Amount
-from tests.core.moves.gate.scenes import API, DISPLACING, DRAIN, NOW, OPENING, cpus, shift
+from tests.core.moves.gate.scenes import API, DISPLACING, DRAIN, NOW, OPENING, cpus, cut, shift
 from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
 
@@ -30,6 +30,22 @@ def test_a_pod_of_a_later_batch_that_fits_on_no_node_stops_the_first(kind):
         titled="Pods fit on no node",
         saying="shop/api-0 could run on none of the nodes that remain: it requests more cpu than "
         "a node has.",
+    )
+
+
+@for_each_kind(*OPENING)
+def test_a_cut_leaves_a_zone_for_each_pod_that_needs_its_own(kind):
+    zone, selector = "topology.kubernetes.io/zone", (Requirement("app", "In", ("api",)),)
+    scene = cut(kind).running(API, "old-0", "new-0", topology=Topology(((zone, selector),)))
+    for name in scene.nodes:
+        scene = scene.with_node(name, labels={zone: "a" if name == "old-0" else "b"})
+    assert_admitted(scene.with_node("new-1", labels={zone: "c"}))
+    assert_held(
+        scene,
+        by="pods_fit_somewhere",
+        titled="Pods fit on no node",
+        saying="Deployment shop/api needs a zone for each of its 2 pods, and would have nodes in "
+        "1 zone.",
     )
 
 

@@ -21,6 +21,7 @@ from tests.core.moves.gate.scenes import (
     NOW,
     OPENING,
     TAKING,
+    TARGET_GROUP,
     WEB,
     cut,
     shift,
@@ -175,6 +176,14 @@ def test_a_node_stays_a_target_if_its_pod_runs_on_every_healthy_node():
     scene = shift(Exclude).with_targets(states(["old-0", "new-0", "new-1"]), external=True, had=2)
     assert_admitted(scene.with_pod("web-3", node="new-0"))
     assert_held(scene, by="local_node_is_not_needed")
+
+
+def test_a_node_that_turned_healthy_after_the_cluster_was_read_rules_no_workload_out():
+    scene = shift(Exclude).with_targets(states(["old-0", "new-0", "new-1"]), external=True, had=2)
+    scene = scene.with_pod("web-3", node="new-0")
+    scene = scene.seeing(healthy_since={(TARGET_GROUP, "new-1"): NOW - 2})
+    assert_admitted(scene.but(cluster_age=1))
+    assert_held(scene.but(cluster_age=3), by="local_node_is_not_needed")
 
 
 def test_a_pod_that_runs_on_every_healthy_node_waits_for_its_new_node_to_be_a_target():

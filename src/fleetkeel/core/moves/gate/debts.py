@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from fleetkeel.core.model.cluster import Pod, Workload
+from fleetkeel.core.moves import topology
 from fleetkeel.core.moves.actions import UNREADY_SECONDS, Act
 from fleetkeel.core.moves.acts import Finish, Objection, Terminate
 from fleetkeel.core.moves.gate.hearing import Hearing
@@ -25,8 +26,8 @@ def no_replacement_is_pending(hearing: Hearing, act: Act) -> Iterator[Objection]
     if not (short := {w: state for w, state in _asked_of(move, act).items() if state.pending}):
         return
     long_ago = move.snapshot.cluster_time - RETRY_SECONDS
-    ours = (state for workload, state in short.items() if _is_ours_to_grow_for(move, workload))
-    settled = [pod for state in ours for pod in state.pending if pod.created_at <= long_ago]
+    ours = (p for state in short.values() for p in state.pending if _is_ours_to_grow_for(move, p))
+    settled = [pod for pod in ours if pod.created_at <= long_ago]
     # One with rules about its neighbours may have been waiting for what has only just gone.
     choosy = [p.uid for p in settled if p.topology.anti_affinity or p.topology.spread]
     timer, now = f"pending {min(choosy)}" if choosy else "", move.snapshot.now
@@ -50,9 +51,13 @@ def no_replacement_is_refused(hearing: Hearing, act: Act) -> Iterator[Objection]
         yield _short_of_pods(hearing.move, "Pods cannot be created", short)
 
 
-def _is_ours_to_grow_for(move: Move, workload: Workload) -> bool:
-    debt = move.snapshot.claims.debts.get(workload)
-    return debt is None or move.blue.name in debt.groups
+def _is_ours_to_grow_for(move: Move, pod: Pod) -> bool:
+    if not (debt := move.snapshot.claims.debts.get(pod.workload)):
+        return True
+    # The move that emptied its place in a zone will launch a node there without growing.
+    latest = move.ledger.others.get(debt.groups[-1])
+    is_theirs = latest is not None and latest.is_replaced and topology.keys_kept_apart(pod)
+    return move.blue.name in debt.groups and not is_theirs
 
 
 def workloads_have_recovered(hearing: Hearing, act: Act) -> Iterator[Objection]:

@@ -89,7 +89,7 @@ class Hearing:
         return {workload.namespace for workload in move.memory.moved} | {
             workload.namespace
             for workload, before in move.ledger.baselines.items()
-            if any(pod.created_at >= before.at for pod in move.pods_of(workload))
+            if move.snapshot.pods.of(workload).last_created_at >= before.at
         }
 
     @cached_property

@@ -27,6 +27,8 @@ def replacement_serves(hearing: Hearing, act: Act) -> Iterator[Objection]:
     assert isinstance(act, Dismiss)
     move, workload = hearing.move, act.pod.workload
     state = move.recovery(workload)
+    if act.makes_way and overlap.is_in_the_way(move, act.pod) and workload not in hearing.lagging:
+        return
     if any(each.healthy < each.needed for each in state.targets) or workload in hearing.lagging:
         yield Objection()
     elif not overlap.is_replaced(move, act.pod):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fleetkeel.core.model.cluster import Pod
 from fleetkeel.core.model.group import Instance
-from fleetkeel.core.moves import growth, room
+from fleetkeel.core.moves import growth, room, topology
 from fleetkeel.core.moves.actions import Act
 from fleetkeel.core.moves.acts import Objection, Opening, Terminate
 from fleetkeel.core.moves.gate.hearing import Hearing
@@ -27,7 +27,8 @@ def pods_fit_somewhere(hearing: Hearing, act: Act) -> Iterator[Objection]:
     going = act.going if isinstance(act, Opening) else move.old
     if pods := room.moving(move, (each.id for each in going)):
         places = [*room.remaining(move, going), *room.launchable(move)]
-        if reasons := fit.misfits(pods, places):
+        reasons = fit.misfits(pods, places) or topology.short_of_zones(move.snapshot, pods, places)
+        if reasons:
             yield _shortage(move, NO_FIT, reasons)
 
 
