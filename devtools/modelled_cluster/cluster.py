@@ -1,12 +1,13 @@
 """The cluster as tests set it up, disturb it and look at it."""
 
 import math
+from contextlib import suppress
 
 from devtools.modelled_cluster.agenda import Agenda
 from devtools.modelled_cluster.api import FULL_ROLE, Api
-from devtools.modelled_cluster.budgets import Budget
+from devtools.modelled_cluster.budgets import Budget, admit_eviction
 from devtools.modelled_cluster.controllers import Controllers
-from devtools.modelled_cluster.formats import condition, merged
+from devtools.modelled_cluster.formats import Failure, condition, merged
 from devtools.modelled_cluster.nodes import Node, NodeSpec
 from devtools.modelled_cluster.record import Record
 from devtools.modelled_cluster.watches import Watches
@@ -55,6 +56,7 @@ class ModelledCluster:
         for event in {each.instance_id: each for each in sandbox.instance_events}.values():
             self._see_instance(event)
         sandbox.on_instance(self._see_instance)
+        sandbox.on_drain(self._drain)
 
     def api(self):
         """A connection, which stands in for `fleetkeel.kube.client.Api`."""
@@ -180,6 +182,19 @@ class ModelledCluster:
                 self._running.pop(event.instance_id, None)
                 if node := self.nodes.pop(event.instance_id, None):
                     self._leave(node)
+
+    def _drain(self, instance_id):
+        """As EKS does to a managed node that is being terminated."""
+        if not (node := self.nodes.get(instance_id)):
+            return True
+        self.patch_node(instance_id, {"spec": {"unschedulable": True}})
+        pods = [pod for pod in node.pods.values() if pod.movable]
+        for pod in (each for each in pods if each.deleted_at is None):
+            with self.agenda.change(), suppress(Failure):
+                admit_eviction(pod, [each for each in self.budgets.values() if each.covers(pod)])
+                self.record.evicted_by_eks.append(pod)
+                self.controllers.stop(pod, True)
+        return not pods
 
     def _join(self, event, spec):
         if self._running.get(event.instance_id) is not event:

@@ -8,6 +8,7 @@ from devtools.modelled_cluster.formats import condition, timestamp
 
 GROUP_LABEL = "sandbox/group"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
+NODE_GROUP_LABEL = "eks.amazonaws.com/nodegroup"
 ZONE_LABEL = "topology.kubernetes.io/zone"
 
 
@@ -48,7 +49,7 @@ class Node:
         self.instance_id, self.group, self.zone = event.instance_id, event.group, event.zone
         # On EKS, too, a node is not named after its instance.
         self.name = f"ip-{event.instance_id[-10:]}.ec2.internal"
-        self.spec, self.weight = spec, event.weight
+        self.spec, self.weight, self.node_group = spec, event.weight, event.node_group
         self.pods = {}
         self.millicores_used = self.memory_mib_used = 0
         self.replicas = Counter()
@@ -84,6 +85,7 @@ class Node:
             "pods": str(spec.pods),
         }
         own = {GROUP_LABEL: self.group[:63], HOSTNAME_LABEL: self.name, ZONE_LABEL: self.zone}
+        own |= {NODE_GROUP_LABEL: self.node_group} if self.node_group else {}
         taints = [each.json() for each in (*spec.taints, *[NOT_READY] * (not ready))]
         return {
             "metadata": {

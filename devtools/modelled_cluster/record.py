@@ -11,6 +11,8 @@ class Record:
         """The pods that were evicted or deleted through the API, in order."""
         self.ended_with_node = []
         """The pods that a drain should have moved, and that were still on a node when it went."""
+        self.evicted_by_eks = []
+        """Those that were still on a managed node when it began to terminate, and left it then."""
         self.moves = Counter()
         """How often each replica, as (workload name, slot), was removed through the API."""
         self.displaced = defaultdict(list)
@@ -25,6 +27,7 @@ class Record:
     def restart(self, workloads):
         self.fewest_ready = {each.name: each.ready for each in workloads}
         self.removed, self.ended_with_node, self.events = [], [], []
+        self.evicted_by_eks = []
         self.moves, self.calls, self.items_listed = Counter(), Counter(), 0
 
     def note_removal(self, pod):

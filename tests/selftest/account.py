@@ -41,12 +41,7 @@ class Account:
         client = self.sandbox.client
         groups = self.sandbox.call("DescribeAutoScalingGroups")["AutoScalingGroups"]
         return {
-            # The sandbox forgets a node group at once, while it is still deleting its group.
-            "groups": [
-                each
-                for each in groups
-                if not ("Status" in each and each["AutoScalingGroupName"].startswith("eks-"))
-            ],
+            "groups": groups,
             "templates": client("ec2").describe_launch_templates()["LaunchTemplates"],
             "target groups": client("elbv2").describe_target_groups()["TargetGroups"],
             "node groups": client("eks").list_nodegroups(clusterName=EKS[0])["nodegroups"],

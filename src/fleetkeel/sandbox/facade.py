@@ -182,6 +182,10 @@ class Sandbox(Fixtures):
         """Like `on_instance`, for each change of a target's health."""
         self._world.target_events.observe(callback, replay)
 
+    def on_drain(self, callback: Callable[[str], bool]) -> None:
+        """EKS repeats `callback(instance_id)` to drain a managed node, until that is true."""
+        self._world.drain_node = callback
+
     @property
     def instance_events(self) -> list[InstanceEvent]:
         self._timeline.catch_up()

@@ -121,7 +121,7 @@ class Lab:
         )
         return self.make(TEMPLATE, name, create)["LaunchTemplate"]["LaunchTemplateId"]
 
-    def new_target_group(self) -> str:
+    def new_target_group(self, vpc: str | None = None) -> str:
         """With no load balancer, so it is free."""
         name = self.run.new_name()
         create = partial(
@@ -129,7 +129,7 @@ class Lab:
             Name=name,
             Protocol="HTTP",
             Port=80,
-            VpcId=self.site.vpc,
+            VpcId=vpc or self.site.vpc,
             TargetType="instance",
             Tags=[{"Key": TAG, "Value": self.run.id}],
         )

@@ -77,6 +77,7 @@ def _announce(group: Group, instance: Instance, old_state: str) -> None:
         template=blueprint.template[1] if blueprint.template else None,
         version=blueprint.version,
         launch_configuration=blueprint.launch_configuration,
+        node_group=group.tags.get("eks:nodegroup-name", {}).get("Value"),
     )
     group.world.instance_events.announce(event)
     if instance.state == "Terminated":

@@ -18,6 +18,8 @@ from fleetkeel.sandbox.world.events import InstanceEvent
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _RACES = (404, 409)
+_REFUSALS = (429, 500)
+"""How an eviction is refused for a budget, and for a pod that has two."""
 _UNSCHEDULED = ""
 
 
@@ -60,6 +62,7 @@ class Kubelets:
 
     def __enter__(self) -> Self:
         self._sandbox.on_instance(self._see_instance, replay=True)
+        self._sandbox.on_drain(self._drain)
         self._watches = [
             Watch(self._client, "/api/v1/nodes", self._see_node),
             Watch(self._client, "/api/v1/pods", self._see_pod),
@@ -117,6 +120,25 @@ class Kubelets:
             del self._running[name]
             self._gone.add(name)
             self._tasks.after(0, lambda: self._remove(name))
+
+    def _drain(self, name: str) -> bool:
+        """As EKS does to a managed node that is being terminated."""
+        pods = [pod for pod in self._pods_on(name) if not (_is_daemon(pod) or _is_finished(pod))]
+        self._tasks.after(0, lambda: self._cordon_and_evict(name, pods))
+        return not pods
+
+    def _cordon_and_evict(self, name: str, pods: list[Json]) -> None:
+        cordon = {"spec": {"unschedulable": True}}
+        self._client.call("PATCH", f"/api/v1/nodes/{name}", cordon, _RACES)
+        for pod in pods:
+            metadata = pod["metadata"]
+            eviction = {
+                "apiVersion": "policy/v1",
+                "kind": "Eviction",
+                "metadata": {"name": metadata["name"]},
+                "deleteOptions": {"preconditions": {"uid": metadata["uid"]}},
+            }
+            self._client.call("POST", f"{_path(pod)}/eviction", eviction, (*_RACES, *_REFUSALS))
 
     def _see_node(self, kind: str, node: Json) -> None:
         if kind == "DELETED":

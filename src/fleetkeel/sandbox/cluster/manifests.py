@@ -31,6 +31,7 @@ def node(event: InstanceEvent, shape: NodeShape, default_cpu: int) -> Json:
         "kubernetes.io/hostname": name,
         "kubernetes.io/os": "linux",
         "topology.kubernetes.io/zone": event.zone,
+        **({"eks.amazonaws.com/nodegroup": event.node_group} if event.node_group else {}),
         **shape.labels,
     }
     taints = [_taint(each) for each in shape.taints]

@@ -39,11 +39,27 @@ class NodeGroups:
         node_group.update_config = call.params.get("updateConfig")
         node_group.node_repair_config = call.params.get("nodeRepairConfig")
         backing_groups.create(self._region(call), node_group)
+        node_group.status = "CREATING"
+
+        def activate() -> None:
+            if node_group.status == "CREATING":
+                node_group.status = "ACTIVE"
+
+        backing_groups.when_launched(self._region(call), node_group, activate)
         return self._world.moto.serve(request.get(call.params["nodegroupName"]), call)
 
     def delete(self, request: Request, call: Call) -> Reply:
-        backing_groups.delete(self._region(call), records.node_group(self._world, call))
-        return self._world.moto.serve(request, call)
+        node_group = records.node_group(self._world, call)
+
+        def forget() -> None:
+            with self._world.moto.backend("eks", call.account, call.region) as eks:
+                eks.delete_nodegroup(node_group.cluster_name, node_group.nodegroup_name)
+
+        was_deleting, node_group.status = node_group.status == "DELETING", "DELETING"
+        reply = self._world.moto.serve(Request("GET", request.path, request.headers, b""), call)
+        if not was_deleting:
+            backing_groups.delete(self._region(call), node_group, forget)
+        return reply
 
     def update_config(self, call: Call) -> Json:
         return self._updates.once(call, lambda: self._start(call))
@@ -55,6 +71,8 @@ class NodeGroups:
             raise invalid("No changes needed for the nodegroup config provided")
         sizes = changes.get("scaling_config", {})
         _check_sizes(node_group.scaling_config | sizes)
+        if sizes and self._world.switches["node-group-update-resets-size"]:
+            changes["scaling_config"] = node_group.scaling_config | sizes
         update = self._updates.start(
             node_group,
             "ConfigUpdate",
@@ -67,6 +85,10 @@ class NodeGroups:
         return update
 
     def _apply(self, call: Call, node_group: Any, changes: Json) -> str | None:
+        if node_group.status == "DELETING":
+            return "The node group is being deleted."
+        if self._world.switches["node-group-update-undoes-changes"]:
+            backing_groups.restore(self._region(call), node_group)
         # moto edits these in place, and may have left them unset or shared between node groups.
         node_group.scaling_config = dict(node_group.scaling_config)
         node_group.labels = node_group.labels or {}
@@ -76,9 +98,8 @@ class NodeGroups:
         except AwsError as error:
             return error.message
         with self._world.moto.backend("eks", call.account, call.region) as eks:
-            cluster = eks.clusters.get(node_group.cluster_name)
-            if cluster and cluster.nodegroups.get(node_group.nodegroup_name) is node_group:
-                eks.update_nodegroup_config(cluster.name, node_group.nodegroup_name, **changes)
+            names = (node_group.cluster_name, node_group.nodegroup_name)
+            eks.update_nodegroup_config(*names, **changes)
         return None
 
     def _region(self, call: Call) -> Region:

@@ -15,6 +15,7 @@ class Updates:
         self._world = world
         self._updates: dict[str, dict[str, Json]] = {}
         """By the ARN of what is updated, then by request token."""
+        self._updating: set[str] = set()
 
     def list(self, call: Call) -> Json:
         return {"updateIds": [update["id"] for update in self._of(call).values()]}
@@ -35,7 +36,7 @@ class Updates:
 
     def start(self, subject: Any, kind: str, params: Json, apply: Callable[[], str | None]) -> Json:
         """`apply` runs when the update ends, and returns the reason if it has failed."""
-        if subject.status != "ACTIVE":
+        if subject.status != "ACTIVE" or subject.arn in self._updating:
             noun = type(subject).__name__
             message = f"{noun} cannot be updated as it is currently not in Active State"
             raise AwsError("ResourceInUseException", message, 409)
@@ -50,10 +51,14 @@ class Updates:
             "createdAt": self._world.timeline.now,
             "errors": [],
         }
-        subject.status = "UPDATING"
+        self._updating.add(subject.arn)
+        if not (kind == "ConfigUpdate" and self._world.switches["node-group-status-lags"]):
+            subject.status = "UPDATING"
 
         def finish() -> None:
-            subject.status = "ACTIVE"
+            self._updating.remove(subject.arn)
+            if subject.status == "UPDATING":
+                subject.status = "ACTIVE"
             if failure := apply():
                 errors = [{"errorCode": "Unknown", "errorMessage": failure, "resourceIds": []}]
                 update.update(status="Failed", errors=errors)

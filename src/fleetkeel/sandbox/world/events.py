@@ -26,6 +26,8 @@ class InstanceEvent(NamedTuple):
     """The name of the launch template that it was launched from."""
     version: str | None = None
     launch_configuration: str | None = None
+    node_group: str | None = None
+    """The EKS managed node group that it belongs to."""
 
     @property
     def is_stop(self) -> bool:

@@ -1,6 +1,7 @@
 """What every simulated service of one sandbox shares."""
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from fleetkeel.sandbox.world.clocks import Clock
@@ -40,6 +41,8 @@ class World:
         self.random = random.Random(seed)
         self.instance_events = Feed[InstanceEvent](self.timeline)
         self.target_events = Feed[TargetEvent](self.timeline)
+        self.drain_node: Callable[[str], bool] = lambda instance_id: True
+        """EKS's way into the cluster. With no cluster, every node is empty."""
 
     def uuid(self) -> str:
         digits = f"{self.random.getrandbits(128):032x}"

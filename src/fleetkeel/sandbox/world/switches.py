@@ -127,6 +127,26 @@ SWITCHES = {
         "Within five minutes",
         "Never",
     ),
+    "node-group-status-lags": Switch(
+        "Is a node group UPDATING as soon as an update is accepted?",
+        "Yes",
+        "It stays ACTIVE, though it refuses a second update",
+    ),
+    "node-group-update-resets-size": Switch(
+        "Does an update that omits the desired size leave the Auto Scaling group's alone?",
+        "Yes",
+        "It writes EKS's copy, however old",
+    ),
+    "node-group-update-undoes-changes": Switch(
+        "Does an update leave the tags and suspensions of the Auto Scaling group alone?",
+        "Yes",
+        "It puts back the autoscaler's tags, and resumes every process",
+    ),
+    "node-group-hook-holds-empty-nodes": Switch(
+        "Does EKS's termination hook let an empty node go at once?",
+        "Yes",
+        "It holds it for 30 minutes",
+    ),
 }
 
 
