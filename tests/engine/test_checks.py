@@ -121,13 +121,6 @@ def test_an_amount_must_be_a_positive_number_or_percentage(text):
         Amount.parse(text)
 
 
-@pytest.mark.parametrize("role", ["blue", "green"])
-def test_the_group_behind_a_managed_node_group_is_refused(role):
-    world = pair()
-    names = {"blue": "blue", "green": "green", role: world.sandbox.node_group("prod", "n", 1, 9, 2)}
-    assert summaries(refused(world, *names.values())) == ["Group belongs to a managed node group"]
-
-
 def test_a_prefix_suggests_the_group_that_has_it_and_never_the_other_one():
     world = World()
     for name in ("w-1.35-xyz0123456789", "w-1.36"):

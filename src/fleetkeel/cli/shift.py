@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 def shift(
-    blue: Annotated[str, typer.Argument(metavar="BLUE", help="The group to empty.")],
+    blue: Annotated[
+        str, typer.Argument(metavar="BLUE", help="The group to empty, or nodegroup:CLUSTER/NAME.")
+    ],
     green: Annotated[
         str | None,
         typer.Argument(metavar="GREEN", help="The group to take over. Optional in a rollback."),
@@ -71,13 +73,15 @@ def _prepare(request: Request, aws: Region) -> Prepared:
     verb = "Roll back" if request.rollback else "Shift"
     if plan.is_resuming:
         verb = "Resume the rollback of" if request.rollback else "Resume the shift of"
-    sizes = " -> ".join(f"{each.name} ({each.desired})" for each in (plan.blue, plan.green) if each)
+    sizes = " -> ".join(
+        f"{each.label} ({each.desired})" for each in (plan.blue, plan.green) if each
+    )
     title = f"{verb} {sizes}" + (f" in {plan.cluster.name}" if plan.cluster else "")
     facts = {
-        "blue": request.blue,
-        "green": plan.green.name if plan.green else request.green,
+        "blue": plan.request.blue,
+        "green": plan.green.name if plan.green else plan.request.green,
         "rollback": request.rollback,
         "resuming": plan.is_resuming,
     }
-    parts = [Part(request.blue, title, plan.steps)] if plan.steps else []
+    parts = [Part(plan.request.blue, title, plan.steps)] if plan.steps else []
     return Overview(parts, plan.warnings, facts), partial(perform, aws, plan)

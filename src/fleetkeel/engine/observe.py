@@ -9,6 +9,7 @@ from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import marks, templates
 from fleetkeel.core.model.group import Group
+from fleetkeel.core.model.node_group import NodeGroupName
 from fleetkeel.core.model.situation import IMAGE, Observation
 from fleetkeel.core.problems import Problem, Refusal, suggest
 from fleetkeel.core.rules import readiness
@@ -123,17 +124,25 @@ def aliases(aws: Region, group: Group) -> dict[str, str]:
 
 def existing(aws: Region, names: Iterable[str]) -> dict[str, Group]:
     # AWS would refuse the whole call for a name that no group can have.
-    return aws.groups.named(name for name in names if 0 < len(name) <= 255 and name.isprintable())
+    possible = (name for name in names if 0 < len(name) <= 255 and name.isprintable())
+    return aws.groups.named(name for name in possible if not NodeGroupName.parse(name))
 
 
 def unknown(
     aws: Region, names: Iterable[str], named: Collection[str] = (), shifted: Collection[str] = ()
 ) -> Refusal:
-    known = [group.name for group in aws.groups.all(instances=False) if not group.deleting]
+    living = [group for group in aws.groups.all(instances=False) if not group.deleting]
+    # One of the other groups that were named cannot be the one that was meant.
+    others = [group for group in living if group.name not in named]
 
     def problem(name: str) -> Problem:
-        # One of the other groups that were named cannot be the one that was meant.
-        hint = suggest(name, set(known) - set(named)) or "Check the region and the account."
+        if NodeGroupName.parse(name):
+            hint = suggest(name, (group.label for group in others if group.node_group))
+            hint = hint or "Check both names, the region and the account."
+            return Problem("Unknown node group", f"{aws.name} has no {name}. {hint}")
+        hint = (
+            suggest(name, (group.label for group in others)) or "Check the region and the account."
+        )
         if name in shifted:
             hint = "It was part of a shift; --rollback frees the other group."
         return Problem("Unknown group", f'{aws.name} has no group "{name}". {hint}')

@@ -1,12 +1,13 @@
 """Reads and sets the sizes of an EKS managed node group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from fleetkeel.aws.client import errors, polling
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core import durations
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.core.rules.sizing import Sizes
+from fleetkeel.core.rules.sizing import Sizes, SizeWrite
 
 
 @dataclass(frozen=True)
@@ -15,10 +16,24 @@ class NodeGroup:
     name: str
     arn: str
     sizes: Sizes
-    is_busy: bool
+    status: str
+    issues: tuple[str, ...]
+    group_names: tuple[str, ...]
+    """Of the Auto Scaling group behind it. EKS makes one, while the node group is being created."""
+
+    @property
+    def is_busy(self) -> bool:
+        return self.status in ("CREATING", "UPDATING")
 
 
-def read(aws: Region, cluster: str, name: str) -> NodeGroup | None:
+@dataclass(frozen=True)
+class Update:
+    is_running: bool
+    failure: str = ""
+
+
+def describe(aws: Region, cluster: str, name: str) -> NodeGroup | None:
+    """With EKS's copy of the desired size, which trails what an autoscaler writes."""
     try:
         found = aws.eks.describe_nodegroup(clusterName=cluster, nodegroupName=name)["nodegroup"]
     except errors.AWS_ERRORS as error:
@@ -26,13 +41,19 @@ def read(aws: Region, cluster: str, name: str) -> NodeGroup | None:
             raise
         return None
     scaling = found["scalingConfig"]
-    # The autoscaler writes to the Auto Scaling group behind it, and EKS's copy trails that.
-    names = [each["name"] for each in found.get("resources", {}).get("autoScalingGroups", ())]
-    behind = aws.groups.named(names, instances=False).values()
-    desired = sum(group.desired for group in behind) if behind else scaling["desiredSize"]
-    sizes = Sizes(scaling["minSize"], scaling["maxSize"], desired)
-    is_busy = found["status"] in ("CREATING", "UPDATING")
-    return NodeGroup(cluster, name, found["nodegroupArn"], sizes, is_busy)
+    sizes = Sizes(scaling["minSize"], scaling["maxSize"], scaling["desiredSize"])
+    issues = tuple(each["message"] for each in found.get("health", {}).get("issues", ()))
+    names = tuple(each["name"] for each in found.get("resources", {}).get("autoScalingGroups", ()))
+    return NodeGroup(cluster, name, found["nodegroupArn"], sizes, found["status"], issues, names)
+
+
+def read(aws: Region, cluster: str, name: str) -> NodeGroup | None:
+    """With its live desired size."""
+    found = describe(aws, cluster, name)
+    if not found or not (behind := aws.groups.named(found.group_names, instances=False)):
+        return found
+    desired = sum(group.desired for group in behind.values())
+    return replace(found, sizes=replace(found.sizes, desired=desired))
 
 
 def read_when_idle(aws: Region, cluster: str, name: str, timeout: float) -> NodeGroup | None:
@@ -43,34 +64,31 @@ def read_when_idle(aws: Region, cluster: str, name: str, timeout: float) -> Node
     raise _timed_out(name, "Another update", timeout)
 
 
-def resize(aws: Region, group: NodeGroup, sizes: Sizes) -> str:
+def resize(aws: Region, group: NodeGroup, sizes: SizeWrite) -> str:
     """Returns the update's ID. botocore adds the client token that makes its retries safe."""
+    named = zip(("minSize", "maxSize", "desiredSize"), sizes, strict=True)
+    scaling: Any = {name: size for name, size in named if size is not None}
     reply = aws.eks.update_nodegroup_config(
-        clusterName=group.cluster,
-        nodegroupName=group.name,
-        scalingConfig={
-            "minSize": sizes.min_size,
-            "maxSize": sizes.max_size,
-            "desiredSize": sizes.desired,
-        },
+        clusterName=group.cluster, nodegroupName=group.name, scalingConfig=scaling
     )
     return reply["update"]["id"]
 
 
-def await_update(aws: Region, group: NodeGroup, update_id: str, timeout: float) -> list[str] | None:
-    """The reasons if it failed; None if it succeeded."""
-    for reply in polling.poll(
-        aws.clock,
-        timeout,
-        lambda _: aws.eks.describe_update(
-            name=group.cluster, nodegroupName=group.name, updateId=update_id
-        ),
-    ):
-        update = reply["update"]
-        if update["status"] == "Successful":
-            return None
-        if update["status"] in ("Failed", "Cancelled"):
-            return [update["status"], *(each["errorMessage"] for each in update.get("errors", ()))]
+def read_update(aws: Region, group: NodeGroup, update_id: str) -> Update:
+    reply = aws.eks.describe_update(
+        name=group.cluster, nodegroupName=group.name, updateId=update_id
+    )
+    status, found = reply["update"]["status"], reply["update"].get("errors", ())
+    if status not in ("Failed", "Cancelled"):
+        return Update(is_running=status != "Successful")
+    reasons = " ".join([status, *(each["errorMessage"] for each in found)])
+    return Update(is_running=False, failure=f"Update {update_id} of {group.name}: {reasons}")
+
+
+def await_update(aws: Region, group: NodeGroup, update_id: str, timeout: float) -> Update:
+    for update in polling.poll(aws.clock, timeout, lambda _: read_update(aws, group, update_id)):
+        if not update.is_running:
+            return update
     raise _timed_out(group.name, f"Update {update_id}", timeout)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from fleetkeel.core.model import marks
+from fleetkeel.core.model.node_group import CLUSTER_TAG, HOOK_SECONDS, NAME_TAG, NodeGroupName
 from fleetkeel.core.schema.group import INTERNAL_PROCESS
 from fleetkeel.core.values import Values, only
 
@@ -142,9 +143,21 @@ class Group:
         }
 
     @property
-    def node_group(self) -> str | None:
+    def node_group(self) -> NodeGroupName | None:
         """The EKS managed node group that it stands behind."""
-        return self.tags.get("eks:nodegroup-name")
+        cluster, name = self.tags.get(CLUSTER_TAG), self.tags.get(NAME_TAG)
+        return NodeGroupName(cluster, name) if cluster and name else None
+
+    @property
+    def label(self) -> str:
+        """What users call it."""
+        return str(self.node_group or self.name)
+
+    @property
+    def service_hook_seconds(self) -> float:
+        """How long a hook that is not its owner's to repair can hold a terminating instance."""
+        is_held = any(each.state == "Terminating:Wait" for each in self.instances)
+        return HOOK_SECONDS if is_held and self.node_group else 0
 
     @property
     def hosts_ecs(self) -> bool:

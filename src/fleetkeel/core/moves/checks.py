@@ -6,10 +6,11 @@ from dataclasses import replace
 from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group, Instance, Refresh
 from fleetkeel.core.model.journal import BoundChange, Entry, Role
+from fleetkeel.core.moves import kinds
 from fleetkeel.core.moves.group_changes import FENCED_PROCESSES, discovery_tags
 from fleetkeel.core.moves.options import DEFAULT_SURGE, Options
 from fleetkeel.core.problems import Problem, warning
-from fleetkeel.core.rules import blockers
+from fleetkeel.core.rules import blockers, placement
 from fleetkeel.core.schema.validation import MAX_ENTRIES
 from fleetkeel.core.wording import command, listed
 
@@ -25,13 +26,25 @@ def against_shifting(blue: Group, green: Group, move: Entry) -> Iterator[Problem
     ours = set(entry.suspended if entry else ())
     yield from blockers.suspended(green, {"Launch", "AddToLoadBalancer"} - ours)
     yield from _discovery(blue, green)
-    kinds = list({**blue.attachments, **green.attachments}.values())
-    if any(kinds.count(kind) > MAX_ENTRIES for kind in set(kinds)):
+    yield from _clusters(blue, green)
+    types = list({**blue.attachments, **green.attachments}.values())
+    if any(types.count(each) > MAX_ENTRIES for each in set(types)):
         detail = f'With those of "{blue.name}", "{green.name}" would have over {MAX_ENTRIES}.'
         yield Problem("Too many attachments", f"{detail} Detach some.")
-    if "vpc-lattice" in kinds:
+    if "vpc-lattice" in types:
         detail = "VPC Lattice target groups are attached, but their health is not read."
         yield warning("Target health is unknown", detail)
+
+
+def _clusters(blue: Group, green: Group) -> Iterator[Problem]:
+    """A plain group's tag may be out of date, but a node group's nodes join only its cluster."""
+    theirs = placement.clusters(blue.tags)
+    if green.node_group and theirs and green.node_group.cluster not in theirs:
+        detail = (
+            f'The nodes of "{blue.label}" are in {listed(theirs)}, so their pods cannot move to '
+            f"{green.label}. Name a node group of the same cluster."
+        )
+        yield Problem("Wrong cluster", detail)
 
 
 def _discovery(blue: Group, green: Group) -> Iterator[Problem]:
@@ -56,7 +69,7 @@ def _discovery(blue: Group, green: Group) -> Iterator[Problem]:
 
 
 def against_moving(group: Group, refresh: Refresh | None) -> Iterator[Problem]:
-    yield from against_handing_over(group, refresh)
+    yield from blockers.against_changing(group, refresh)
     if group.hosts_ecs:
         detail = (
             f'"{group.name}" has the tag {marks.ECS_MANAGED}, so its instances run ECS tasks, '
@@ -66,22 +79,11 @@ def against_moving(group: Group, refresh: Refresh | None) -> Iterator[Problem]:
         yield Problem("Group belongs to ECS", detail)
 
 
-def against_handing_over(group: Group, refresh: Refresh | None = None) -> Iterator[Problem]:
-    """A destroy has its own blocker for the hosts that ECS protects."""
-    yield from blockers.against_changing(group, refresh)
-    if name := group.node_group:
-        detail = (
-            f'"{group.name}" belongs to the EKS managed node group "{name}". EKS sets its sizes '
-            "and drains its nodes, and would undo a move or be broken by it. Update, resize or "
-            "delete the node group through EKS instead."
-        )
-        yield Problem("Group belongs to a managed node group", detail)
-
-
 def against_rolling(
     group: Group, entry: Entry, old: Sequence[Instance], options: Options
 ) -> Iterator[Problem]:
     """`old` are the instances that it would replace."""
+    yield from kinds.of(group).against_rolling(group)
     if not old:
         return
     ids = {each.id for each in old}
@@ -160,10 +162,10 @@ def in_another_move(group: Group, entry: Entry) -> Problem:
             f"finish it, or {command('roll', group.name, flags='--abandon')} to give it up."
         )
         return Problem("Another move is unfinished", detail)
-    pair = [group.name, entry.peer] if entry.role == "blue" else [entry.peer, group.name]
+    pair = [group.label, entry.peer] if entry.role == "blue" else [entry.peer, group.label]
     again = "the destroy again" if entry.kind == "destroy" else command("shift", *pair)
     detail = (
-        f'"{group.name}" is part of an unfinished {entry.kind}. Run {again} to finish it, or '
+        f'"{group.label}" is part of an unfinished {entry.kind}. Run {again} to finish it, or '
         f"{command('shift', *pair, flags='--rollback')} to undo it."
     )
     return Problem("Another move is unfinished", detail)
@@ -186,5 +188,5 @@ def needs_its_cluster(entry: Entry, cluster: str | None) -> list[Problem]:
 
 
 def wrong_cluster(cluster: str, group: Group, remedy: str = "") -> Problem:
-    detail = f'No instance of "{group.name}" is a node of {cluster}, so nothing would be drained.'
+    detail = f'No instance of "{group.label}" is a node of {cluster}, so nothing would be drained.'
     return Problem("Wrong cluster", f"{detail} Name the right cluster. {remedy}".strip())

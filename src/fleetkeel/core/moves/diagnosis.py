@@ -8,7 +8,7 @@ from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import Node
 from fleetkeel.core.model.group import Instance
 from fleetkeel.core.model.journal import Entry
-from fleetkeel.core.moves import asking, cautions, drain, growth, selection
+from fleetkeel.core.moves import asking, cautions, drain, growth, kinds, selection
 from fleetkeel.core.moves.actions import Act, Paused
 from fleetkeel.core.moves.acts import Finish, PassCanary, Reserve
 from fleetkeel.core.moves.gate import admission, placement, terminations
@@ -23,6 +23,7 @@ def before_draining(move: Move, going: Sequence[Instance]) -> Iterator[Problem]:
     snapshot = move.snapshot
     evicted = [p for p in move.pods_on(going) if not (p.is_stopping or snapshot.is_at_work(p))]
     yield from eviction.obstacles(evicted, snapshot.budgets, move.options.consent)
+    yield from kinds.of(move.source.group).against_draining(move, going)
     yield from cautions.beforehand(move, going)
     pinned = admission.foresee(
         move, Reserve(going, going), [terminations.pinned_pods_have_no_budget]

@@ -112,7 +112,7 @@ def launch_canary(move: Move) -> Actions:
         return []
     short = shortfall(move, size, "Canary is not ready")
     if side and short and not move.new and (failures := _failures(move)):
-        detail = f'"{side.name}" could not launch an instance: {failures[0].reason}'
+        detail = f'"{side.group.label}" could not launch an instance: {failures[0].reason}'
         raise Paused(Problem("Canary failed to launch", detail))
     return [*_top_up(move, size), *filter(None, [short])]
 
@@ -128,7 +128,7 @@ def shortfall(move: Move, goal: int, summary: str = "Group is not ready") -> Obj
         return None
     which = " with new instances" if move.intent.is_roll else ""
     reasons = [
-        f'"{side.name}" serves {state.capacity} of {goal}{which}.',
+        f'"{side.group.label}" serves {state.capacity} of {goal}{which}.',
         *readiness.explain(readiness.without_our_suspensions(state, side.entry.suspended)),
     ]
     progress = (state.capacity, side.group.ready_capacity)
@@ -142,10 +142,11 @@ def still_leaving(move: Move, unless: frozenset[str] = frozenset()) -> Objection
     group = move.source.group
     if not (states := Counter(each.state for each in group.leaving if each.id not in unless)):
         return None
-    reasons = (f'Instances leaving "{group.name}": {tallied(states)}.',)
+    reasons = (f'Instances leaving "{group.label}": {tallied(states)}.',)
     leaving = [each.id for each in group.leaving if each.id not in unless]
     attached = move.snapshot.health.values()
     seconds = max((traffic.draining_seconds(each, leaving) for each in attached), default=0)
+    seconds = max(seconds, group.service_hook_seconds)
     summary = "Instances have not terminated"
     return Objection(summary, reasons, progress=reasons, suspect=group, may_take_seconds=seconds)
 

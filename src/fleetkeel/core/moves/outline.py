@@ -3,7 +3,7 @@
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.group import Group, capacity
 from fleetkeel.core.model.journal import Entry, Step, digest
-from fleetkeel.core.moves import growth
+from fleetkeel.core.moves import growth, kinds
 from fleetkeel.core.moves.group_changes import discovery_tags
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import Request
@@ -14,33 +14,35 @@ Outline = dict[Step, str]
 
 def shift(request: Request, move: Entry, blue: Group, green: Group | None) -> Outline:
     options, target = request.options, move.base + max(move.target, blue.desired)
+    peer = green.label if green else move.peer
     missing = blue.attachments.keys() - (green.attachments if green else ())
-    attach = f" and give {move.peer} {counted(len(missing), 'attachment')}" if missing else ""
+    attach = f" and give {peer} {counted(len(missing), 'attachment')}" if missing else ""
     pace = f"{options.step.of(target)} at a time"
     if options.surge:
-        pace = f"at most {options.surge.of(move.target)} ahead of {blue.name}"
-    drain = f"Cordon {blue.name}, then drain and terminate"
+        pace = f"at most {options.surge.of(move.target)} ahead of {blue.label}"
+    drain = f"Cordon {blue.label}, then drain and terminate"
     remove = "Terminate" if request.cluster is None else drain
     return {
         "open": f"Start the journal{attach}",
-        "canary": f"Wait for a canary in {move.peer}",
-        "grow": f"Grow {move.peer} to {target}, {pace}",
-        "fence": f"Stop {blue.name} from growing and hide it from the autoscaler",
+        "canary": f"Wait for a canary in {peer}",
+        "grow": f"Grow {peer} to {target}, {pace}",
+        "fence": f"Stop {blue.label} from growing and hide it from the autoscaler",
         "empty": f"{remove} its instances, {options.batch.of(target)} at a time",
-        "finish": f"Undo temporary changes and mark {blue.name} retired",
+        "finish": f"Undo temporary changes and mark {blue.label} retired",
     }
 
 
 def rollback(request: Request, move: Entry, blue: Group, green: Group | None) -> Outline:
     remove = "Terminate" if request.cluster is None else "Drain and terminate"
+    peer = green.label if green else move.peer
     shrink: Outline = {
-        "fence": f"Stop {move.peer} from growing",
-        "empty": f"{remove} the instances that {move.peer} has gained",
+        "fence": f"Stop {peer} from growing",
+        "empty": f"{remove} the instances that {peer} has gained",
     }
     return {
-        "open": f"Reopen {blue.name}",
-        "canary": f"Wait for a canary in {blue.name}",
-        "grow": f"Bring {blue.name} back to size",
+        "open": f"Reopen {blue.label}",
+        "canary": f"Wait for a canary in {blue.label}",
+        "grow": f"Bring {blue.label} back to size",
         **(shrink if green else {}),
         "finish": "Undo the remaining changes and remove the journal",
     }
@@ -71,11 +73,9 @@ def advice(move: Entry, blue: Group, green: Group) -> list[str]:
     """The configuration edits that finish a shift."""
     given = [each for each in green.attachments if digest(each) in move.attached]
     tags = [marks.AUTOSCALER_PREFIX + key for key in discovery_tags(green) if key in move.tagged]
-    hidden = ", drop its autoscaler tags" if move.hidden else ""
     return [
-        f"Remove {blue.name} from your configuration. To keep it for a rollback, set its min_size, "
-        f"max_size and desired_capacity to 0{hidden} and ignore its {marks.PREFIX}* tags.",
-        *([f"Declare {green.name}'s new attachments: {', '.join(given)}."] if given else []),
-        *([f"Declare {green.name}'s new tags: {', '.join(tags)}."] if tags else []),
-        f"See that nothing sets {green.name} back from its live size of {green.desired}.",
+        *kinds.of(blue).advice(blue, move),
+        *([f"Declare {green.label}'s new attachments: {', '.join(given)}."] if given else []),
+        *([f"Declare {green.label}'s new tags: {', '.join(tags)}."] if tags else []),
+        f"See that nothing sets {green.label} back from its live size of {green.desired}.",
     ]

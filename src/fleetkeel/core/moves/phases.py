@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from fleetkeel.core.model.group import Instance, capacity
+from fleetkeel.core.model.group import Group, Instance, capacity
 from fleetkeel.core.model.journal import Step
-from fleetkeel.core.moves import asking, claiming, in_place, selection, stopping, tasks
+from fleetkeel.core.moves import asking, claiming, in_place, kinds, selection, stopping, tasks
 from fleetkeel.core.moves.actions import Actions
 from fleetkeel.core.moves.acts import PassCanary
 from fleetkeel.core.moves.drain import Drain, await_standby, await_terminations, stop_at_canary
@@ -82,6 +82,16 @@ def _gained_while_fenced(move: Move) -> list[Instance]:
     return selection.gained_instances(move) if is_fenced else []
 
 
+def _divert_demand(move: Move) -> Actions:
+    return kinds.of(move.source.group).divert(move) if move.green else []
+
+
+def _has_surge_left(move: Move) -> bool:
+    """A group that cannot be rolled has had none, so what is abandoned there is a cut."""
+    group = move.blue.group
+    return _is_over_its_goal(move) and not any(kinds.of(group).against_rolling(group))
+
+
 def _pass_canary(move: Move) -> Actions:
     return [PassCanary()]
 
@@ -126,10 +136,16 @@ _UNHOLD = (tasks.resume_launches, stopping.reopen_old_nodes)
 _SHARE = (tasks.share_attachments, tasks.share_discovery_tags)
 _GROW = (note_targets, may_grow, grow)
 _COVER = (note_targets, may_grow, keep_covered)
-_SHRINK = (tasks.fence_source, follow_blue, tasks.pin_source_to_its_instances)
+_FENCE = (tasks.note_fence, kinds.for_source(lambda kind: kind.fence))
+_PIN = kinds.for_source(lambda kind: kind.pin)
+_FOLLOW = kinds.for_source(lambda kind: kind.follow)
+_SHRINK = (*_FENCE, follow_blue, _FOLLOW)
 # A node may still turn up in blue, since nothing can stop a launched instance from joining.
 _RETIRE = _working(
-    "finish", Drain(selection.while_any_is_a_node), tasks.retire_blue, tasks.release_green
+    "finish",
+    Drain(selection.while_any_is_a_node),
+    kinds.for_source(lambda kind: kind.retire),
+    tasks.release_green,
 )
 _CLOSE_RETIRED = (tasks.close_green, tasks.close_blue_retired)
 _RELEASE = (Drain(selection.excess_instances), tasks.release_blue)
@@ -137,10 +153,8 @@ _RELEASE = (Drain(selection.excess_instances), tasks.release_blue)
 SHIFT = [
     _working("open", tasks.reopen_destination, tasks.share_attachments),
     _canary(follow_blue),
-    _working(
-        "grow", *_SHARE, tasks.divert_demand, follow_blue, *_GROW, on_stop=[tasks.let_blue_grow]
-    ),
-    _working("fence", tasks.fence_source, follow_blue, tasks.pin_source, *_SHARE, *_GROW),
+    _working("grow", *_SHARE, _divert_demand, follow_blue, *_GROW, on_stop=[tasks.let_blue_grow]),
+    _working("fence", *_FENCE, follow_blue, _PIN, *_SHARE, *_GROW),
     _empty(
         *_SHRINK,
         tasks.share_attachments,
@@ -167,16 +181,16 @@ ROLLBACK = [
     _working("grow", follow_green, *_GROW),
     _working(
         "fence",
-        tasks.fence_source,
+        *_FENCE,
         follow_green,
-        tasks.pin_source,
+        _PIN,
         *_GROW,
         applies=_green_has_grown,
     ),
     _working(
         "empty",
-        tasks.fence_source,
-        tasks.pin_source_to_its_instances,
+        *_FENCE,
+        _FOLLOW,
         *_COVER,
         Drain(selection.gained_instances),
         await_terminations,
@@ -192,8 +206,8 @@ ROLLBACK = [
 
 # In Terraform the configuration says what a successor has, so nothing is shared with it.
 HANDOVER = [
-    _working("grow", tasks.divert_demand, follow_blue, *_GROW, _pass_canary),
-    _working("fence", tasks.fence_source, follow_blue, tasks.pin_source, *_GROW),
+    _working("grow", _divert_demand, follow_blue, *_GROW, _pass_canary),
+    _working("fence", *_FENCE, follow_blue, _PIN, *_GROW),
     _empty(*_SHRINK, *_COVER, Drain(selection.while_any_is_a_node)),
     _RETIRE,
     _closing(tasks.check_what_remains, *_CLOSE_RETIRED),
@@ -230,19 +244,18 @@ ROLL = [
 _GIVE_UP = _closing(tasks.check_the_ledger, tasks.close_blue)
 ABANDON = [
     Phase("open", [in_place.reopen_every_node]),
-    _trim(_is_over_its_goal),
+    _trim(_has_surge_left),
     _working("finish", in_place.settle_size, *_RELEASE),
     _GIVE_UP,
 ]
 
 
-def scale_in(sizes: Sizes) -> list[Phase]:
-    drain = Drain(selection.emptiest_instances, decrement=True)
-    holding = [in_place.suspend_terminations, in_place.pin_to_instances, note_targets]
+def scale_in(group: Group, sizes: Sizes) -> list[Phase]:
+    kind = kinds.of(group)
     return [
-        _working("trim", *holding, drain, await_terminations, on_stop=_UNHOLD),
+        _working("trim", *kind.cut, await_terminations, on_stop=_UNHOLD),
         Phase("finish", [partial(in_place.take_new_sizes, sizes=sizes)]),
-        _working("finish", in_place.restore_bounds_at_goal, *_RELEASE),
+        _working("finish", *kind.end_cut, *_RELEASE),
         _closing(tasks.check_what_remains, tasks.close_blue),
     ]
 

@@ -57,7 +57,8 @@ def _is_newer(one: Group, other: Group) -> bool:
 
 
 def against_handing_over(old: Group) -> list[Problem]:
-    return [*checks.against_handing_over(old), *checks.room_for_journal(old, None, "blue")]
+    """A destroy has its own blocker for the hosts that ECS protects."""
+    return [*blockers.against_changing(old, None), *checks.room_for_journal(old, None, "blue")]
 
 
 def against_succeeding(old: Group, new: Group, target: int) -> list[Problem]:
@@ -66,7 +67,7 @@ def against_succeeding(old: Group, new: Group, target: int) -> list[Problem]:
         return [checks.in_another_move(new, entry)]
     maximum = journal.owners_bound(new, entry, "max")
     return [
-        *checks.against_handing_over(new),
+        *blockers.against_changing(new, None),
         *blockers.against_taking_over(old, new, max(old.desired, target), maximum),
         *checks.room_for_journal(new, new, "green"),
     ]

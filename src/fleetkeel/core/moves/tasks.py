@@ -1,6 +1,5 @@
-"""The parts of phases that open, fence, share with and release groups."""
+"""The parts of phases that open, share with and release groups."""
 
-import math
 from collections.abc import Callable, Sequence
 
 from fleetkeel.core.model import marks
@@ -27,8 +26,7 @@ from fleetkeel.core.rules import staleness
 
 Task = Callable[[Move], Actions]
 
-_LAUNCHES_STOPPED = "launches stopped"
-_BOUND_RAISED = "bound raised"
+LAUNCHES_STOPPED = "launches stopped"
 
 
 def reopen_destination(move: Move) -> Actions:
@@ -77,22 +75,12 @@ def take_back_what_was_shared(move: Move) -> Actions:
     ]
 
 
-def divert_demand(move: Move) -> Actions:
-    """Sends new demand to green while it grows, so that it does not chase blue for ever."""
-    blue = move.blue
-    if not move.green:
-        return []
-    return group_changes.hide_from_autoscaler(blue) or _cap_blue(move)
+def hide_source(move: Move) -> Actions:
+    return group_changes.hide_from_autoscaler(move.source)
 
 
-def _cap_blue(move: Move) -> Actions:
-    """An autoscaler that has blue in its cache or its flags, or a scaling policy, needs no tags."""
-    blue, size = move.blue, move.blue.group.desired
-    has_grown = 0 < move.journal.target < size  # A handover has no target on its first look.
-    if not has_grown or blue.group.max_size <= max(size, blue.group.lowest_maximum):
-        return [] if move.journal.fenced else resume_launches(move)
-    # Blue is growing, so it may already be larger than the last read says.
-    return stop_launches(move) or _await_listing(move) or group_changes.resize(blue, high=size)
+def note_fence(move: Move) -> Actions:
+    return move.blue.record(fenced=move.journal.fenced or move.source is move.blue)
 
 
 def let_blue_grow(move: Move) -> Actions:
@@ -106,19 +94,9 @@ def let_blue_grow(move: Move) -> Actions:
     )
 
 
-def fence_source(move: Move) -> Actions:
-    """Only a read that shows launches suspended tells how large the group has become."""
-    side = move.source
-    return (
-        move.blue.record(fenced=move.journal.fenced or side is move.blue)
-        or group_changes.hide_from_autoscaler(side)
-        or stop_launches(move, group_changes.FENCED_PROCESSES)
-    )
-
-
 def stop_launches(move: Move, processes: Sequence[str] = ("Launch",)) -> Actions:
     suspension = group_changes.suspend(move.source, processes)
-    return [*suspension, StartTimer(_LAUNCHES_STOPPED)] if suspension else []
+    return [*suspension, StartTimer(LAUNCHES_STOPPED)] if suspension else []
 
 
 def resume_launches(move: Move) -> Actions:
@@ -127,34 +105,16 @@ def resume_launches(move: Move) -> Actions:
 
 def await_late_launches(move: Move) -> Actions:
     group = move.source.group
-    return _await_listing(move) if group.desired > capacity(group.staying) else []
+    return await_listing(move) if group.desired > capacity(group.staying) else []
 
 
-def _await_listing(move: Move) -> Actions:
+def await_listing(move: Move, timer: str = LAUNCHES_STOPPED) -> Actions:
     """A size that left out a launch would make AWS scale in, and it may pick an undrained node."""
-    if (since := move.memory.timers.get(_LAUNCHES_STOPPED)) is None:
-        return [StartTimer(_LAUNCHES_STOPPED)]
-    reason = f'Watching whether "{move.source.name}" has launches that AWS has yet to list.'
+    if (since := move.memory.timers.get(timer)) is None:
+        return [StartTimer(timer)]
+    reason = f'Watching whether "{move.source.group.label}" has launches that AWS has yet to list.'
     is_over = move.snapshot.now >= since + staleness.LAUNCH_SECONDS
     return [] if is_over else [Wait(reasons=[reason], progress=move.snapshot.now)]
-
-
-def pin_source(move: Move) -> Actions:
-    """A write that can lower nothing goes first, since a read that shows it has fresh sizes."""
-    side, group, timers = move.source, move.source.group, move.memory.timers
-    if group.min_size < group.desired:
-        return [*group_changes.resize(side, low=group.desired), StartTimer(_BOUND_RAISED)]
-    size = max(group.desired, capacity(group.staying))
-    is_fresh = timers.get(_BOUND_RAISED, -math.inf) >= timers.get(_LAUNCHES_STOPPED, -math.inf)
-    if not is_fresh and group.max_size > size:
-        # The minimum is the size already. With launches suspended, a higher maximum adds nothing.
-        return [*group_changes.resize(side, high=group.max_size + 1), StartTimer(_BOUND_RAISED)]
-    return await_late_launches(move) or group_changes.pin(side, size)
-
-
-def pin_source_to_its_instances(move: Move) -> Actions:
-    """The size follows the instances down, so AWS never has to choose one to remove."""
-    return group_changes.pin(move.source, capacity(move.source.group.staying))
 
 
 def stop_if_refilled(move: Move) -> Actions:
@@ -164,11 +124,6 @@ def stop_if_refilled(move: Move) -> Actions:
         detail = f'"{group.name}" was empty when its destroy began, and now has instances.'
         raise Paused(Problem("The group has grown", detail))
     return []
-
-
-def retire_blue(move: Move) -> Actions:
-    """Blue keeps its zero bounds and stays hidden: that is what being retired means."""
-    return group_changes.pin(move.blue, 0) or group_changes.resume(move.blue)
 
 
 def release_blue(move: Move) -> Actions:

@@ -48,5 +48,5 @@ def suspended(group: Group, needed: set[str]) -> Iterator[Problem]:
 
 
 def maximum_too_small(group: Group, target: int, maximum: int) -> Problem:
-    detail = f'"{group.name}" must take over {target}, but its max_size is {maximum}. Raise it.'
+    detail = f'"{group.label}" must take over {target}, but its max_size is {maximum}. Raise it.'
     return Problem("Maximum is too small", detail)

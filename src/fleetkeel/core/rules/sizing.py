@@ -1,7 +1,7 @@
 """How edits to the sizes move the live fleet, and how far they may cut it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 from fleetkeel.core.model.policy import Policy
@@ -76,6 +76,18 @@ def write_for(resize: Resize, live: Sizes, *, may_borrow_minimum: bool) -> SizeW
             # A minimum can only raise the capacity, even if the autoscaler has just gone higher.
             return bounds._replace(min_size=after.desired)
     return bounds._replace(desired_capacity=after.desired)
+
+
+def write_through_eks(wanted: SizeWrite, live: Sizes, copy: Sizes) -> SizeWrite:
+    """The same change as an update of a managed node group, of whose sizes EKS holds a `copy`.
+
+    EKS does not bring the capacity within new bounds, and may fill in what is omitted from its
+    copy. What is sent lands late, over whatever the autoscaler has written since. So a size is
+    omitted only if it is to stay as it is and the copy is right.
+    """
+    after = Resize(*wanted).applied_to(live)
+    rows = zip(astuple(after), astuple(live), astuple(copy), strict=True)
+    return SizeWrite(*(None if size == now == copied else size for size, now, copied in rows))
 
 
 def after_doubtful_write(resize: Resize, before: int, live: Sizes) -> Resize:

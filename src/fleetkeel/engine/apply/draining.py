@@ -73,7 +73,7 @@ def scale_in(aws: Region, identity: Identity, step: steps.ScaleIn, warn: Warn) -
             entry = openings.scale_in(group, sizes.desired)
             runner.custody.enlist(group, replace(entry, kubernetes=cluster is not None))
             try:
-                runner.run(phases.scale_in(sizes), {})
+                runner.run(phases.scale_in(group, sizes), {})
             except Overtaken:
                 raise
             except (Refusal, Interrupted):

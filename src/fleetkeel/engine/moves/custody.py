@@ -1,6 +1,6 @@
 """A runner's hold on its groups: their leases, their last read, and their saved journal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -14,11 +14,17 @@ from fleetkeel.core.moves.group_changes import shows
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.rules import staleness
+from fleetkeel.engine import kinds
+from fleetkeel.engine.kinds.controls import Controls
 from fleetkeel.engine.moves.leases import Leases, Outdated
 
 
 class Overtaken(Refusal):
     """The groups are no longer ours to change, even to tidy up."""
+
+
+class Unsettled(Exception):
+    """A change to a group has yet to land, so what we have read of it is no basis for another."""
 
 
 def vanished(what: str) -> Refusal:
@@ -31,6 +37,9 @@ class Custody:
         self._aws = aws
         self.leases = Leases(aws, runner)
         self.sides: dict[str, Side] = {}
+        self.controls: dict[str, Controls] = {}
+        self._under_way: dict[str, str] = {}
+        """By group, the change that had yet to land at the last look."""
         self._saved: dict[str, Entry | None] = {}
         self._missing_since: dict[str, float] = {}
         self._awaited: dict[str, dict[type, tuple[OnGroup, float]]] = {}
@@ -40,6 +49,7 @@ class Custody:
         """For a group whose lease we have just taken."""
         self.sides[group.name] = Side(group, entry)
         self._saved[group.name] = journal.unfinished(group)
+        self.controls[group.name] = kinds.controls(self._aws, group)
 
     def record(self, name: str, entry: Entry) -> None:
         self.sides[name] = replace(self.sides[name], entry=entry)
@@ -51,6 +61,7 @@ class Custody:
     def look(self) -> None:
         """Reads the groups, or raises Outdated if the reply predates our own writes."""
         self.leases.before_read()
+        self._ask_what_is_under_way()
         found = self._aws.groups.named(self.sides)
         for name, side in self.sides.items():
             group = found.get(name)
@@ -59,6 +70,21 @@ class Custody:
                 raise Outdated
             self.sides[name] = replace(side, group=group)
             self._check_journal(group, side.entry)
+
+    def _ask_what_is_under_way(self) -> None:
+        for name in self.sides:
+            if name in self._under_way:
+                # A read gets its time to show a write from when that has landed.
+                awaited, now = self._awaited.get(name, {}), self._aws.clock.now()
+                awaited |= {kind: (write, now) for kind, (write, _) in awaited.items()}
+            if change := self.controls[name].change_under_way():
+                self._under_way[name] = change
+            else:
+                self._under_way.pop(name, None)
+
+    def require_settled(self, names: Iterable[str]) -> None:
+        if changes := [self._under_way[name] for name in names if name in self._under_way]:
+            raise Unsettled(*changes)
 
     @contextmanager
     def expecting(self, write: OnGroup) -> Iterator[None]:
@@ -74,6 +100,8 @@ class Custody:
 
     def _lags(self, group: Group) -> bool:
         """A reply with fresh tags may still have older sizes."""
+        if group.name in self._under_way:
+            return False
         long_ago = self._aws.clock.now() - staleness.WRITE_SECONDS
         awaited = self._awaited.get(group.name, {})
         for kind, (write, written_at) in list(awaited.items()):

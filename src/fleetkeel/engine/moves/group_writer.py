@@ -1,5 +1,6 @@
 """Makes the calls to AWS that a move's actions stand for."""
 
+from dataclasses import replace
 from functools import partial
 
 from fleetkeel.aws.autoscaling import writes
@@ -12,19 +13,21 @@ from fleetkeel.core.moves.move import Memory
 from fleetkeel.core.rules.sizing import SizeWrite
 from fleetkeel.core.values import only
 from fleetkeel.core.wording import listed
-
-
-class TurnedAway(Exception):
-    """AWS refused a write for now, and a later look may ask for another."""
+from fleetkeel.engine.kinds.controls import Controls, TurnedAway
 
 
 def write(
-    aws: Region, group: Group, action: actions.OnGroup, memory: Memory, expires_at: float
+    aws: Region,
+    group: Group,
+    controls: Controls,
+    action: actions.OnGroup,
+    memory: Memory,
+    expires_at: float,
 ) -> str:
     """Returns what it did, in words. `expires_at` is that of its permit."""
     match action:
-        case actions.SetSizes(name, low, high, desired):
-            writes.set_sizes(aws, name, SizeWrite(low, high, desired))
+        case actions.SetSizes(_, low, high, desired):
+            controls.set_sizes(group, SizeWrite(low, high, desired))
             sizes = {"min": low, "max": high, "desired": desired}.items()
             return "set " + ", ".join(f"{key} to {size}" for key, size in sizes if size is not None)
         case actions.Suspend(name, processes):
@@ -54,7 +57,8 @@ def write(
             writes.put_warm_pool(aws, name, {**pool, "max_group_prepared_capacity": high})
             return "restored the warm pool's size" if low or high else "emptied the warm pool"
         case acts.Terminate():
-            _terminate(aws, action, memory, expires_at)
+            decrement = controls.decrements(group, action.decrement)
+            _terminate(aws, replace(action, decrement=decrement), memory, expires_at)
             return f"terminated {listed(action.instance_ids)}"
     raise AssertionError(f"cannot perform {type(action).__name__}")
 

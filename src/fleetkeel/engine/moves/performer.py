@@ -41,6 +41,8 @@ class Performer:
 
     def perform(self, action: Action) -> None:
         custody, memory = self._custody, self.move.memory
+        if isinstance(action, actions.OnGroup):
+            custody.require_settled([action.group])
         match action:
             case Permit():
                 self._use(action)
@@ -101,12 +103,15 @@ class Performer:
 
     def _write_group(self, action: actions.OnGroup, expires_at: float = math.inf) -> None:
         custody, name = self._custody, action.group
+        custody.require_settled([name])
         custody.save()
         custody.leases.before_write(name)
         self._check(expires_at)
-        group = custody.sides[name].group
+        group, controls = custody.sides[name].group, custody.controls[name]
         with custody.expecting(action):
-            done = group_writer.write(self._aws, group, action, self.move.memory, expires_at)
+            done = group_writer.write(
+                self._aws, group, controls, action, self.move.memory, expires_at
+            )
         self.has_written = True
         self._report(Changed(name, done))
 

@@ -1,7 +1,7 @@
 """Finds out what a shift would do, and every blocker, without writing."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fleetkeel.aws import alarms, balancers
 from fleetkeel.aws.autoscaling import reads
@@ -15,7 +15,7 @@ from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import Request
 from fleetkeel.core.problems import Problem, Refusal, has_errors
 from fleetkeel.core.wording import listed
-from fleetkeel.engine import clusters, observe
+from fleetkeel.engine import clusters, kinds, observe
 from fleetkeel.engine.moves.observer import SHARED_SEARCH_SECONDS
 from fleetkeel.kube.cluster import Cluster
 
@@ -58,7 +58,7 @@ class Plan:
 
 def make(aws: Region, request: Request) -> Plan:
     """Raises a Refusal with all the blockers."""
-    blue, green = _find(aws, request)
+    request, blue, green = _find(aws, request)
     move, problems = opening(aws, request, blue, green)
     if move and blue and green and not move.names(green):
         green = None
@@ -79,20 +79,24 @@ def make(aws: Region, request: Request) -> Plan:
     return Plan(request, blue, green, move, cluster, tuple(problems))
 
 
-def _find(aws: Region, request: Request) -> tuple[Group | None, Group | None]:
-    if request.blue == request.green:
+def _find(aws: Region, request: Request) -> tuple[Request, Group | None, Group | None]:
+    """The request that it returns names Auto Scaling groups, as the journals do."""
+    written = (name for name in (request.blue, request.green) if name is not None)
+    names = [kinds.group_name(aws, name) for name in written]
+    if len(set(names)) < len(names):
         detail = f'Blue and green are both "{request.blue}". Name the old group, then the new.'
         raise Refusal(Problem("Same group twice", detail))
-    names = [name for name in (request.blue, request.green) if name is not None]
     found = _living(aws, names)
-    blue, green = found.get(request.blue), found.get(request.green or "")
     peers = {entry.peer for entry in map(journal.read, found.values()) if entry}
     excused = peers if request.rollback else set()
+    names = [kinds.as_recorded(name, excused) for name in names]
     if missing := [name for name in names if name not in found and name not in excused]:
         raise observe.unknown(aws, missing, names, peers)
+    request = replace(request, blue=names[0], green=names[1] if names[1:] else None)
+    blue, green = found.get(request.blue), found.get(request.green or "")
     if request.green is None and peers - {""}:
         green = next(iter(_living(aws, peers).values()), None)
-    return blue, green
+    return request, blue, green
 
 
 def _living(aws: Region, names: Iterable[str]) -> dict[str, Group]:
@@ -109,6 +113,7 @@ def _group_problems(
     yield from room_for_journal(aws, blue, green)
     for group in filter(None, (blue, green)):
         yield from checks.against_moving(group, reads.active_refresh(aws, group.name))
+        yield from kinds.controls(aws, group).obstacles(group)
     if green:
         yield from checks.room_for_journal(green, blue, "green")
         yield from () if request.rollback else checks.against_shifting(blue, green, move)

@@ -20,7 +20,7 @@ from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
 from fleetkeel.core.rules import staleness
 from fleetkeel.core.wording import counted, listed
-from fleetkeel.engine import clusters, observe
+from fleetkeel.engine import clusters, kinds, observe
 from fleetkeel.engine.moves import own_pod, preflight
 from fleetkeel.engine.moves.events import Outcome, Report
 from fleetkeel.engine.moves.observer import Observer
@@ -94,10 +94,11 @@ def with_late_launches(aws: Region, group: Group) -> Group:
 
 
 def _find(aws: Region, request: RollRequest) -> tuple[list[Group], list[Problem]]:
-    found = {n: g for n, g in observe.existing(aws, request.groups).items() if not g.deleting}
-    if missing := [name for name in request.groups if name not in found]:
-        raise observe.unknown(aws, missing, request.groups)
-    groups, problems = {name: found[name] for name in request.groups}, []
+    names = [kinds.group_name(aws, name) for name in request.groups]
+    found = {n: g for n, g in observe.existing(aws, names).items() if not g.deleting}
+    if missing := [name for name in names if name not in found]:
+        raise observe.unknown(aws, missing, names)
+    groups, problems = {name: found[name] for name in names}, []
     if not request.tags:
         return list(groups.values()), []
     wanted = [tag.partition("=") for tag in request.tags]
@@ -112,7 +113,7 @@ def _find(aws: Region, request: RollRequest) -> tuple[list[Group], list[Problem]
             f"No group in {aws.name} is tagged {' and '.join(request.tags)}. Check the spelling."
         )
         raise Refusal(Problem("No group has the tag", detail))
-    if managed := [group.name for group in tagged if group.node_group]:
+    if managed := [group.label for group in tagged if group.node_group]:
         detail = (
             f"EKS updates its own managed node groups, so these are not rolled: {listed(managed)}."
         )

@@ -26,9 +26,10 @@ from fleetkeel.core.moves.phases import Phase, decide
 from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.engine import observe
-from fleetkeel.engine.moves import cluster_writer, group_writer
+from fleetkeel.engine.kinds.controls import TurnedAway
+from fleetkeel.engine.moves import cluster_writer
 from fleetkeel.engine.moves.cluster_reader import ClusterReader
-from fleetkeel.engine.moves.custody import Custody, Overtaken, vanished
+from fleetkeel.engine.moves.custody import Custody, Overtaken, Unsettled, vanished
 from fleetkeel.engine.moves.events import Event, Progress, Report, Started
 from fleetkeel.engine.moves.leases import EXPIRY_SECONDS, Outdated, Rival
 from fleetkeel.engine.moves.observer import Observer
@@ -149,7 +150,7 @@ class Runner:
                 announced = phase.step
                 self.report(Started(phase.step, outline[phase.step], self.move.blue.name))
             try:
-                self.complete(phase, may_halt=True)
+                self.complete(phase)
             except Overtaken:
                 raise
             except (Refusal, Interrupted, KeyboardInterrupt) as stop:
@@ -157,9 +158,9 @@ class Runner:
                     self.tidy([phase.stopping(stalled=isinstance(stop, Stalled))])
                 raise
 
-    def complete(self, phase: Phase, *, may_halt: bool = False) -> None:
+    def complete(self, phase: Phase, *, is_tidying: bool = False) -> None:
         self.memory.most_left = 0
-        self.until(phase.step, lambda: self._attempt(phase, may_halt))
+        self.until(phase.step, lambda: self._attempt(phase, is_tidying))
 
     def tidy(self, phases: Sequence[Phase]) -> None:
         """As far as it can in a minute. What it cannot undo stays in the journal."""
@@ -169,7 +170,7 @@ class Runner:
             for _ in range(TIDY_TRIES):
                 with suppress(Interrupted):
                     for phase in phases:
-                        self.complete(phase)
+                        self.complete(phase, is_tidying=True)
                     break
         self.deadline = deadline
 
@@ -183,10 +184,12 @@ class Runner:
 
         self.until("open", after_a_look)
 
-    def _look(self, step: Step) -> None:
+    def _look(self, step: Step, is_tidying: bool) -> None:
         """The cluster is read last, since reads of AWS may have to wait for their quota."""
         clock = self.aws.clock
         self.custody.look()
+        if not is_tidying:  # Pods and nodes are put right whatever the groups are doing.
+            self.custody.require_settled(self.custody.sides)
         read_at = clock.now()
         snapshot = self.observer.look(self.move, step)
         if clock.now() - read_at > SLOW_LOOK_SECONDS:
@@ -196,12 +199,12 @@ class Runner:
         if self._reader:
             self._snapshot = self._reader.read(self.move, clock.now)
 
-    def _attempt(self, phase: Phase, may_halt: bool) -> Wait | None:
-        self._look(phase.step)
+    def _attempt(self, phase: Phase, is_tidying: bool) -> Wait | None:
+        self._look(phase.step, is_tidying)
         while self.custody.sides:
             move = self.move
             self._claimant = move.blue.name
-            if may_halt and self.is_halted() and _is_between_batches(move):
+            if not is_tidying and self.is_halted() and _is_between_batches(move):
                 raise Halted(Problem("Stopped with another group", f"{move.blue.name} has paused."))
             if not (decided := decide(phase, move)):
                 return None
@@ -313,7 +316,9 @@ def _patiently(attempt: Callable[[], T | Wait]) -> T | Wait:
         return AGAIN
     except Outdated:
         return Wait(reasons=["AWS does not show our latest changes yet."])
-    except group_writer.TurnedAway as error:
+    except Unsettled as error:
+        return Wait("Node group is being updated", error.args)
+    except TurnedAway as error:
         return Wait(reasons=[str(error)])
     except Unreachable as error:
         problem = error.problems[0]

@@ -46,12 +46,14 @@ def _perform(runner: Runner, plan: Plan) -> Outcome:
         custody.enlist(stranded, entry)
         runner.complete(phases.FREE_BLUE)
         return Outcome(
-            f"There is no record on {entry.peer} to roll back. {stranded.name} keeps its size of "
+            f"There is no record on {entry.peer} to roll back. {stranded.label} keeps its size of "
             f"{stranded.desired}, and is free of temporary changes."
         )
     if not plan.move or not plan.blue:
-        done = f"{request.blue} has already been shifted to {request.green}."
-        return Outcome(f"{request.blue} has no shift to roll back." if request.rollback else done)
+        old = plan.blue.label if plan.blue else request.blue
+        if request.rollback or not plan.green:
+            return Outcome(f"{old} has no shift to roll back.")
+        return Outcome(f"{old} has already been shifted to {plan.green.label}.")
     custody.enlist(plan.blue, replace(plan.move, kubernetes=plan.cluster is not None))
     if plan.green:
         custody.enlist(plan.green, openings.green_entry(plan.green, plan.blue, plan.move))
@@ -78,12 +80,12 @@ def _outcome(runner: Runner) -> Outcome:
     move = runner.move
     blue, green = move.blue.group, move.green and move.green.group
     if move.journal.back or not green:
-        rest = f", and {green.name} at {green.desired}" if green else ""
-        return Outcome(f"Rolled back: {blue.name} is at {blue.desired}{rest}.")
+        rest = f", and {green.label} at {green.desired}" if green else ""
+        return Outcome(f"Rolled back: {blue.label} is at {blue.desired}{rest}.")
     detail = (
-        f"Fleetkeel's provider leaves {blue.name} at zero. Any other tool that manages it, "
+        f"Fleetkeel's provider leaves {blue.label} at zero. Any other tool that manages it, "
         "hashicorp/aws included, would grow it again, and so would a scheduled action."
     )
     runner.warn(warning("Blue could grow again", detail))
-    summary = f"Shifted: {green.name} is at {green.desired}, and {blue.name} is retired."
+    summary = f"Shifted: {green.label} is at {green.desired}, and {blue.label} is retired."
     return Outcome(summary, tuple(outline.advice(move.journal, blue, green)))

@@ -12,7 +12,7 @@ from fleetkeel.core.model import policy
 from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.core.rules import sizing
-from fleetkeel.core.rules.sizing import Allowance, Resize, Sizes
+from fleetkeel.core.rules.sizing import Allowance, Resize, Sizes, SizeWrite
 from fleetkeel.core.values import UNKNOWN, Values, is_known, only
 from fleetkeel.engine.observe import Identity
 from fleetkeel.provider.context import Context
@@ -121,13 +121,13 @@ class Resource:
             state["live_capacity"] = after.desired
         if after == group.sizes:
             return Result(state, private)
-        update = node_groups.resize(aws, group, after)
+        update = node_groups.resize(aws, group, SizeWrite(*astuple(after)))
         try:
-            reasons = node_groups.await_update(aws, group, update, rules.timeout_seconds)
+            ended = node_groups.await_update(aws, group, update, rules.timeout_seconds)
         except Exception as error:  # The edit was sent, so it must not be sent again.
             return Result(state, private, problems_from(error))
-        if reasons:
-            detail = f"Update {update} of {name}: {' '.join(reasons)}\nCorrect it and apply again."
+        if ended.failure:
+            detail = f"{ended.failure}\nCorrect it and apply again."
             raise Refusal(Problem("The node group update failed", detail))
         return Result(state, private)
 
