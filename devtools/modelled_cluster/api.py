@@ -122,6 +122,19 @@ class Api:
         return Unreachable(Problem("Cannot reach Kubernetes", detail))
 
 
+def call_as_a_controller(cluster, method, path, body=None, ignore=()):
+    """As the sandbox's `Client.call`. No role or trouble applies, and the call is not counted."""
+    action, request = _parse(method, path, body)
+    try:
+        with cluster.agenda.change():
+            answer = handlers.ACTIONS[action](cluster, request)
+    except Failure as failure:
+        if failure.code in ignore:
+            return None
+        raise
+    return answer if action.startswith("list ") else answer[1]
+
+
 def _parse(method, path, body):
     location, _, query = path.partition("?")
     if method == "GET" and (match := _DISCOVERY.fullmatch(location)):

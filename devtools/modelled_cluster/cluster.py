@@ -1,16 +1,20 @@
 """The cluster as tests set it up, disturb it and look at it."""
 
 import math
+import re
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from devtools.modelled_cluster.agenda import Agenda
-from devtools.modelled_cluster.api import FULL_ROLE, Api
+from devtools.modelled_cluster.api import FULL_ROLE, Api, call_as_a_controller
 from devtools.modelled_cluster.budgets import Budget, admit_eviction
 from devtools.modelled_cluster.controllers import Controllers
 from devtools.modelled_cluster.formats import Failure, condition, merged
-from devtools.modelled_cluster.nodes import Node, NodeSpec
+from devtools.modelled_cluster.nodes import Node, NodeSpec, Taint
 from devtools.modelled_cluster.record import Record
 from devtools.modelled_cluster.watches import Watches
+from fleetkeel.sandbox import Karpenter
 
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 _STOPPED = ("Terminated", "Warmed:Terminated", "Warmed:Stopped", "Warmed:Hibernated")
@@ -27,13 +31,17 @@ class ModelledCluster:
     def __init__(self, sandbox, node_spec=None, *, name="modelled", react_seconds=0.25):
         self.name, self.react_seconds = name, react_seconds
         self.clock, self.now = sandbox.clock, sandbox.clock.now
-        self.specs = {}
+        self._sandbox, self.specs = sandbox, {}
         self.node_spec = node_spec or (lambda event: self.specs.get(event.group, _DEFAULT_NODE))
         self.nodes = {}
         """By instance ID."""
         self.nodes_by_name, self.workloads, self.budgets = {}, {}, {}
         self.leases = {}
         """By namespace and name."""
+        self.namespaces = {"default", "fleetkeel"}
+        """Those in which a pod can be created through the API."""
+        self.node_pools = None
+        """By name, once Karpenter is installed."""
         self.watches = Watches(self)
         self.role = set(FULL_ROLE)
         self.unreachable_until = -math.inf
@@ -61,6 +69,22 @@ class ModelledCluster:
     def api(self):
         """A connection, which stands in for `fleetkeel.kube.client.Api`."""
         return Api(self)
+
+    def install_karpenter(self, *node_pools, **options):
+        """Its nodes are like `specs[""]`, but for their size, labels and taints."""
+        self.node_pools = {each["metadata"]["name"]: each for each in node_pools}
+        karpenter = Karpenter(self._sandbox, partial(call_as_a_controller, self), **options)
+        of_groups = self.node_spec
+
+        def node_spec(event):
+            spec, shape = of_groups(event), karpenter.shapes.get(event.instance_id)
+            if not (spec and shape):
+                return spec
+            taints = tuple(Taint(*re.split("[=:]", each)) for each in shape.taints)
+            return replace(spec, cpu=shape.cpu, labels=shape.labels, taints=taints)
+
+        self.node_spec = node_spec
+        return karpenter
 
     def add(self, workload, *, settle=True, **budget):
         """`min_available` or `max_unavailable` gives it a budget of the same name."""

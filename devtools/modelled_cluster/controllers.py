@@ -109,6 +109,8 @@ class Controllers:
                 pod.node.reserve(pod.workload, -1)
         self._record.note_loss(pod.workload)
         self._vacate(pod)
+        if pod.workload.manifest:
+            del self._cluster.workloads[pod.name]
         self.schedule_soon()
         self._cluster.announce(pod)
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from devtools.modelled_cluster import owners
+from devtools.modelled_cluster import owners, placeholders
 from devtools.modelled_cluster.budgets import admit_eviction
 from devtools.modelled_cluster.discovery import discover, get_scale
 from devtools.modelled_cluster.formats import (
@@ -141,6 +141,9 @@ def _remove(cluster, pod, request, options, evicted):
         )
         raise conflict("Pod", pod.name, why)
     if pod.deleted_at is None and not options.get("dryRun") and "dryRun" not in request.query:
+        if pod.workload.manifest:
+            cluster.controllers.remove(pod)
+            return
         cluster.record.note_removal(pod)
         cluster.controllers.stop(pod, evicted)
 
@@ -183,7 +186,10 @@ ACTIONS = {
     "list pods": list_pods,
     "get pods": get_pod,
     "patch pods": patch_pod,
+    "create pods": placeholders.create_pod,
     "delete pods": delete_pod,
+    "list nodepools": placeholders.list_node_pools,
+    "update nodepools": placeholders.put_node_pool,
     "create pods/eviction": evict_pod,
     "list poddisruptionbudgets": list_budgets,
     "list persistentvolumes": list_volumes,

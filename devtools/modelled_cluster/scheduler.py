@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from devtools.modelled_cluster.nodes import CORDON
+from devtools.modelled_cluster.nodes import CORDON, HOSTNAME_LABEL
+from fleetkeel.sandbox.cluster import matching
 
 
 def place(pod, nodes):
@@ -36,6 +37,8 @@ def mismatch(workload, node):
 
 
 def _is_selected(workload, node):
+    if workload.manifest:
+        return matching.selects_node(workload.spec, node.labels)
     return workload.node_selector.items() <= node.labels.items() and all(
         node.labels.get(key) in values for key, values in workload.affinity.items()
     )
@@ -60,6 +63,11 @@ def _crowding(workload, node, nodes):
         # Cordons and taints make no difference to which nodes are compared.
         if placed[node] > min(placed[each] for each in nodes if _is_selected(workload, each)):
             return "node(s) didn't match pod topology spread constraints"
+    if workload.manifest:
+        (pod,) = workload.pods.values()
+        beside = (each.json for each in node.pods.values())
+        if any(matching.keeps_away_from(pod.json, each, HOSTNAME_LABEL) for each in beside):
+            return "node(s) didn't match pod anti-affinity rules"
     near = (each for each in nodes if each.zone == node.zone) if workload.one_per_zone else [node]
     is_apart = workload.one_per_node or workload.one_per_zone
     if is_apart and any(each.replicas[workload] for each in near):

@@ -54,6 +54,8 @@ class Workload:
     """Shown in each pod's spec and otherwise ignored: `volumes`, `priorityClassName`."""
     failure: str | None = None
     """Why pods that start from now on do not: "ImagePullBackOff" or "CrashLoopBackOff"."""
+    manifest: dict | None = None
+    """Of a single pod that was created through the API."""
 
     def __post_init__(self):
         if self.kind not in API_VERSIONS:
@@ -107,6 +109,8 @@ class Workload:
 
     @cached_property
     def labels(self):
+        if self.manifest:
+            return self.manifest["metadata"]["labels"]
         extra = {
             "ReplicaSet": {"pod-template-hash": self.hash},
             "StatefulSet": {"controller-revision-hash": f"{self.name}-{self.hash}"},
@@ -175,7 +179,9 @@ class Pod:
         self.has_owner = True
         self.ready_beside = 0
         """How many of its workload's pods were ready when it was last taken from its owner."""
-        if workload.kind == "StatefulSet":
+        if workload.manifest:
+            self.name = workload.name
+        elif workload.kind == "StatefulSet":
             self.name = f"{workload.name}-{slot}"
             self.labels = {**self.labels, "statefulset.kubernetes.io/pod-name": self.name}
         else:

@@ -260,3 +260,17 @@ def test_under_nohup_a_move_outlives_its_terminal(world):
     runner = start(world, *SHIFT, "--yes", "--until=canary", preexec_fn=ignore)
     world.sandbox.before("UpdateAutoScalingGroup", lambda _: runner.send_signal(signal.SIGHUP))
     assert "Paused: Canary is ready" in runner.communicate(timeout=120)[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (("nodepool:old", "green"), "only be the destination"),
+        (("blue", "nodepool:"), "nodepool:NAME"),
+        (("blue", "nodepool:general", "--surge=1"), "--surge"),
+        (("blue", "nodepool:general", "--no-kubernetes"), "--no-kubernetes"),
+    ],
+)
+def test_what_cannot_apply_to_a_node_pool_is_refused(world, arguments, said):
+    code, output = run(world, "shift", *arguments)
+    assert (code, said in " ".join(output.replace("│", "").split())) == (2, True)

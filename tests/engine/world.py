@@ -9,9 +9,10 @@ import botocore.session
 
 from fleetkeel.aws.client.connection import Settings
 from fleetkeel.aws.client.session import Session
-from fleetkeel.core.moves.options import Amount, Options, Request, RollRequest
+from fleetkeel.core.moves.options import Amount, DrainRequest, Options, Request, RollRequest
 from fleetkeel.core.problems import Problem
 from fleetkeel.engine.moves import handover
+from fleetkeel.engine.moves.drain import drain
 from fleetkeel.engine.moves.events import Changed
 from fleetkeel.engine.moves.roll import roll
 from fleetkeel.engine.moves.shift import shift
@@ -171,6 +172,11 @@ class World:
         names = names or (() if tags else ("blue",))
         request = RollRequest(names, cluster, everything, abandon, options, tags, parallel)
         return roll(self.aws, request, self._report, f"runner{next(self._runners)}")
+
+    def drain(self, *sources, node_pool=None, **options):
+        options = Options(**{"batch": HALVES, "patience_seconds": 600, **options})
+        request = DrainRequest(sources or ("blue",), node_pool, "", options)
+        return drain(self.aws, request, self._report, f"runner{next(self._runners)}")
 
     def use_version(self, name, version):
         template = {"LaunchTemplateId": self.sandbox.launch_template(), "Version": str(version)}

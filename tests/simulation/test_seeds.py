@@ -11,6 +11,8 @@ from devtools.simulation import report, story
 pytestmark = pytest.mark.slow
 
 SEEDS = range(300)
+# Each of these has a race that is too rare for the first 300 to meet.
+RARE_SEEDS = (7761, 14361, 20977, 22306, 24580, 40300, 41164, 51172)
 
 
 def test_no_seed_breaks_an_invariant_and_every_kind_of_event_occurs():
@@ -21,6 +23,11 @@ def test_no_seed_breaks_an_invariant_and_every_kind_of_event_occurs():
     print(report.tally(counts))
     assert not failures, "\n".join(failures)
     assert [kind for kind, count in counts.items() if not count] == []
+
+
+@pytest.mark.parametrize("seed", RARE_SEEDS)
+def test_a_rare_race_breaks_no_invariant(seed):
+    assert story.run(seed).violation is None
 
 
 def test_skipping_http_changes_nothing_that_happens():

@@ -6,7 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from fleetkeel import __version__, logs
-from fleetkeel.cli import install, overrides, review, roll, sandbox, selftest, shift, status
+from fleetkeel.cli import drain, install, overrides, review, roll, sandbox, selftest, shift, status
 from fleetkeel.cli.display import say, show_problem
 from fleetkeel.core.problems import Refusal
 
@@ -29,6 +29,7 @@ app.command()(review.review)
 app.command()(status.status)
 app.command()(roll.roll)
 app.command()(shift.shift)
+app.command()(drain.drain)
 app.command()(sandbox.sandbox)
 overrides.register(app)
 

@@ -1,4 +1,4 @@
-"""The options that `shift` and `roll` share."""
+"""The options that `shift`, `roll` and `drain` share."""
 
 from enum import StrEnum
 from typing import Annotated, Any

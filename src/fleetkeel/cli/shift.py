@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fleetkeel.cli import drain
 from fleetkeel.cli import move_options as shared
 from fleetkeel.cli.connection import RegionName
-from fleetkeel.core.moves.options import Options, Request
+from fleetkeel.core.model.supply import NODE_POOL_PREFIX
+from fleetkeel.core.moves.options import DrainRequest, Options, Request
 from fleetkeel.core.rules.eviction import Consent
 
 if TYPE_CHECKING:
@@ -23,7 +25,10 @@ def shift(
     ],
     green: Annotated[
         str | None,
-        typer.Argument(metavar="GREEN", help="The group to take over. Optional in a rollback."),
+        typer.Argument(
+            metavar="GREEN",
+            help="The group to take over, or nodepool:NAME. Optional in a rollback.",
+        ),
     ] = None,
     rollback: Annotated[
         bool, typer.Option("--rollback", help="Undo a shift, finished or not.")
@@ -51,17 +56,39 @@ def shift(
     """
     if green is None and not rollback:
         raise typer.BadParameter("Name the group to take over.", param_hint="GREEN")
+    if blue.startswith(NODE_POOL_PREFIX):
+        message = "Karpenter removes its own nodes, so a NodePool can only be the destination."
+        raise typer.BadParameter(message, param_hint="BLUE")
     consent = Consent(evict_unmanaged, delete_emptydir_data, force_after)
     pace = (step, batch, pause_after, min_ready_percent)
     options = Options(*pace, consent, surge, until is not None, tuple(alarms or ()))
     where = shared.where(cluster, no_kubernetes, options)
     from fleetkeel.cli.move_run import conclude
 
-    prepare = partial(_prepare, Request(blue, green, where, rollback, options))
+    request = Request(blue, green, where, rollback, options)
+    prepare = partial(_prepare, request)
+    if (green or "").startswith(NODE_POOL_PREFIX) and not rollback:
+        prepare = partial(drain.prepare, _to_a_node_pool(request))
     undo = "add --rollback to undo"
     raise typer.Exit(
         conclude(prepare, region, undo, as_json=as_json, dry_run=dry_run, asking=not yes)
     )
+
+
+def _to_a_node_pool(request: Request) -> DrainRequest:
+    options, usual = request.options, Options()
+    if not (name := (request.green or "").removeprefix(NODE_POOL_PREFIX)):
+        raise typer.BadParameter("Write nodepool:NAME.", param_hint="GREEN")
+    ruled_out = {
+        "--no-kubernetes": request.cluster is None,
+        "--surge": options.surge != usual.surge,
+        "--step": options.step != usual.step,
+        "--min-ready-percent": options.min_ready_percent != usual.min_ready_percent,
+    }
+    if flag := next((flag for flag, is_given in ruled_out.items() if is_given), None):
+        message = "Karpenter sizes a NodePool by its pods. Set the pace with --batch."
+        raise typer.BadParameter(message, param_hint=flag)
+    return DrainRequest([request.blue], name, request.cluster or "", options)
 
 
 def _prepare(request: Request, aws: Region) -> Prepared:

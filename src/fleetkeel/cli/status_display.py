@@ -138,7 +138,10 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
             pods = "" if pending is None else f"; {counted(pending, 'pod')} Pending"
             yield "", f"{counted(left, 'instance')} left to remove{pods}"
     elif group.is_retired:
-        yield "Retired", f"{status.successor} took over" if status.successor else "by a destroy"
+        yield (
+            "Retired",
+            f"{status.successor} took over" if status.successor else "by a drain or a destroy",
+        )
 
 
 def _describe(move: MoveStatus) -> str:
@@ -150,7 +153,7 @@ def _describe(move: MoveStatus) -> str:
         doing = f'{peer}at step "{move.step}", target {move.target}'
     if move.is_running:
         return f"{doing}; runner {move.runner} is active"
-    undo = "roll it back" if move.kind in ("shift", "destroy") else "abandon it"
+    undo = "roll it back" if move.kind in ("shift", "drain", "destroy") else "abandon it"
     idle = move.runner_idle_seconds
     silent = f"its runner has been silent for {durations.spell(idle)}" if idle else "paused"
     return f"{doing}; {silent}. Run it again, or {undo}."

@@ -8,8 +8,8 @@ from datetime import datetime
 from fleetkeel.core import durations
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import SAFE_TO_EVICT, TEMPLATE_HASH, Disowned, Json
+from fleetkeel.core.model.marks import DO_NOT_DISRUPT
 
-DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SPARE_VOLUMES = f"{SAFE_TO_EVICT}-local-volumes"
 ON_COMPLETION = "on-completion"
 _NAME_LABELS = ("app", "k8s-app", "app.kubernetes.io/name")

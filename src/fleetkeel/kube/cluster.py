@@ -22,8 +22,9 @@ from fleetkeel.core.model.cluster import (
     Pod,
     Workload,
 )
+from fleetkeel.core.model.supply import NodePool
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.kube import controllers, parse, role
+from fleetkeel.kube import controllers, node_pools, parse, placeholders, role
 from fleetkeel.kube.calls import Reply, in_namespace
 from fleetkeel.kube.mirror import Mirror
 from fleetkeel.kube.owners import Owners
@@ -93,6 +94,19 @@ class Cluster:
     def refusal(self, workload: Workload, since: float) -> str:
         """Why its controller has failed to create a pod since that time, if it has."""
         return controllers.refusal(self._call, workload, since)
+
+    def node_pool(self, name: str) -> NodePool:
+        return node_pools.read(self._call, self.name, name)
+
+    def add_placeholder(self, pod: Pod, owner: str, *, dry_run: bool = False) -> None:
+        """For that pod, unless it has one."""
+        placeholders.create(self._call, self.name, owner, pod, dry_run=dry_run)
+
+    def remove_placeholder(self, name: str) -> None:
+        placeholders.delete(self._call, name)
+
+    def placeholders(self, owner: str) -> list[str]:
+        return placeholders.names(self._call, owner)
 
     def read_claims(self) -> tuple[str, str]:
         """The text and its version. Both are empty until someone has written."""

@@ -11,9 +11,11 @@ from functools import lru_cache
 from sys import intern
 from typing import NamedTuple, TypeVar, cast
 
+from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import (
     CORDON_TAINT,
     HOSTNAME,
+    PLACEHOLDERS,
     SAFE_TO_EVICT,
     TEMPLATE_HASH,
     Affinity,
@@ -69,13 +71,13 @@ def node(item: Json) -> Node:
         name=metadata["name"],
         instance_id=spec.get("providerID", "").rpartition("/")[2],
         version=metadata["resourceVersion"],
-        ready=_condition(item, "Ready").get("status") == "True",
+        ready=condition(item, "Ready").get("status") == "True",
         cordoned=spec.get("unschedulable", False),
         labels=metadata.get("labels", {}),
         annotations=metadata.get("annotations", {}),
         taints=tuple(t for t in taints if t.key != CORDON_TAINT and t.effect != "PreferNoSchedule"),
-        allocatable={name: _thousandths(amount) for name, amount in allocatable.items()},
-        ready_since=_since(_condition(item, "Ready")),
+        allocatable={name: thousandths(amount) for name, amount in allocatable.items()},
+        ready_since=_since(condition(item, "Ready")),
     )
 
 
@@ -101,11 +103,12 @@ def pod(item: Json) -> Pod:
     has_exclusive_volume = bool(claims) or any("awsElasticBlockStore" in each for each in volumes)
     if disowned:
         owner = {"kind": "Deployment", "name": disowned.deployment}
+    is_placeholder = marks.PLACEHOLDER in labels and metadata["namespace"] == PLACEHOLDERS.namespace
     return Pod(
         name=metadata["name"],
         uid=metadata["uid"],
         node=intern(spec.get("nodeName", "")),
-        workload=_shared(_workload(metadata, owner)),
+        workload=PLACEHOLDERS if is_placeholder else _shared(_workload(metadata, owner)),
         labels=labels,
         created_at=datetime.fromisoformat(metadata["creationTimestamp"]).timestamp(),
         due_to_go_at=datetime.fromisoformat(deletion).timestamp() if deletion else None,
@@ -116,6 +119,7 @@ def pod(item: Json) -> Pod:
         trouble=scheduling.get("message", "") if is_unschedulable else _waiting_reason(status),
         stays=owner.get("kind") in ("DaemonSet", "Node")
         or "kubernetes.io/config.mirror" in annotations
+        or is_placeholder
         # One that has work to finish or data to keep is not given up so lightly.
         or (topology.is_pinned and not (finishes or has_exclusive_volume or request_to_stay)),
         finishes=finishes,
@@ -160,9 +164,7 @@ def _topology(spec: Json) -> Topology:
     terms = spec.get("affinity", {}).get("podAntiAffinity", {}).get(_REQUIRED, ())
     constraints = spec.get("topologySpreadConstraints", ())
     return Topology(
-        tuple(
-            (each["topologyKey"], _requirements(each.get("labelSelector", {}))) for each in terms
-        ),
+        tuple((each["topologyKey"], requirements(each.get("labelSelector", {}))) for each in terms),
         tuple(c["topologyKey"] for c in constraints if c["whenUnsatisfiable"] == "DoNotSchedule"),
         _is_pinned(spec),
         any(TEMPLATE_HASH in each.get("matchLabelKeys", ()) for each in constraints),
@@ -207,17 +209,17 @@ def _first_copy(value: Hashable) -> Hashable:
 
 def budget(item: Json) -> Budget:
     status, selector = item.get("status", {}), item["spec"].get("selector")
-    condition = _condition(item, "DisruptionAllowed")
-    has_failed = condition.get("reason") == "SyncFailed"
+    allowed = condition(item, "DisruptionAllowed")
+    has_failed = allowed.get("reason") == "SyncFailed"
     return Budget(
         namespace=item["metadata"]["namespace"],
         name=item["metadata"]["name"],
-        selector=None if selector is None else _requirements(selector),
+        selector=None if selector is None else requirements(selector),
         allowed=status.get("disruptionsAllowed", 0),
         healthy=status.get("currentHealthy", 0),
         expected=status.get("expectedPods", 0),
         desired=status.get("desiredHealthy", 0),
-        failure=condition.get("message", "").rstrip(".") if has_failed else "",
+        failure=allowed.get("message", "").rstrip(".") if has_failed else "",
     )
 
 
@@ -235,10 +237,10 @@ def volume(item: Json) -> Volume | None:
 
 
 def affinity(node_selector: Json) -> Affinity:
-    return tuple(map(_requirements, node_selector.get("nodeSelectorTerms", ())))
+    return tuple(map(requirements, node_selector.get("nodeSelectorTerms", ())))
 
 
-def _requirements(selector: Json) -> tuple[Requirement, ...]:
+def requirements(selector: Json) -> tuple[Requirement, ...]:
     labels, expressions = selector.get("matchLabels", {}), selector.get("matchExpressions") or ()
     return (
         *(Requirement(key, "In", (value,)) for key, value in labels.items()),
@@ -249,7 +251,7 @@ def _requirements(selector: Json) -> tuple[Requirement, ...]:
 def affinities(spec: Json) -> tuple[Affinity, ...]:
     selector, of_nodes = spec.get("nodeSelector"), spec.get("affinity", {}).get("nodeAffinity", {})
     required = of_nodes.get(_REQUIRED, {})
-    found = ((_requirements({"matchLabels": selector}),) if selector else (), affinity(required))
+    found = ((requirements({"matchLabels": selector}),) if selector else (), affinity(required))
     return tuple(filter(None, found))
 
 
@@ -268,7 +270,7 @@ def _workload(metadata: Json, owner: Json) -> Workload:
     return Workload(metadata["namespace"], kind, name)
 
 
-def _condition(item: Json, kind: str) -> Json:
+def condition(item: Json, kind: str) -> Json:
     conditions = item.get("status", {}).get("conditions") or ()
     return next((each for each in conditions if each["type"] == kind), {})
 
@@ -289,7 +291,7 @@ def _requests(spec: Json) -> Requests:
     """As the scheduler counts them: sidecars add up, and other init containers run alone."""
 
     def amounts(resources: Json | None) -> Counter[str]:
-        return Counter({name: _thousandths(each) for name, each in (resources or {}).items()})
+        return Counter({name: thousandths(each) for name, each in (resources or {}).items()})
 
     def of(holder: Json) -> Counter[str]:
         return amounts(holder.get("resources", {}).get("requests"))
@@ -307,6 +309,6 @@ def _requests(spec: Json) -> Requests:
 
 
 @lru_cache(maxsize=4096)
-def _thousandths(quantity: str) -> int:
+def thousandths(quantity: str) -> int:
     number, suffix = re.split(r"(?<=[0-9.])(?=[A-Za-z]*$)", quantity, maxsplit=1)
     return math.ceil(Decimal(number) * _SCALES[suffix] * 1000)

@@ -1,7 +1,10 @@
-"""The one Kubernetes role that a drain needs."""
+"""The one Kubernetes role that a drain needs, and what placeholders need besides."""
 
 import json
 from typing import NamedTuple
+
+from fleetkeel.core.model.cluster import PLACEHOLDERS
+from fleetkeel.core.problems import Problem
 
 LEASE_NAMESPACE = "kube-system"
 LEASE_NAME = "fleetkeel"
@@ -13,6 +16,39 @@ kind: ClusterRole
 metadata:
   name: fleetkeel
 rules:
+"""
+
+PRIORITY_CLASS = "fleetkeel-placeholder"
+# The right to create pods is given in one namespace only, where they can do no harm. The priority
+# is below that of ordinary pods, and above the -10 under which cluster-autoscaler ignores a pod.
+FOR_PLACEHOLDERS = f"""\
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {PLACEHOLDERS.namespace}
+  labels: {{ pod-security.kubernetes.io/enforce: restricted }}
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: {PRIORITY_CLASS}
+value: -1
+preemptionPolicy: Never
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: fleetkeel-placeholders
+  namespace: {PLACEHOLDERS.namespace}
+rules:
+  - {{ apiGroups: [""], resources: [pods], verbs: [create, delete] }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fleetkeel-nodepools
+rules:
+  - {{ apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list] }}
 """
 
 
@@ -85,6 +121,15 @@ def manifest(*, deleting: bool = False) -> str:
     lines = [f"  {_line(rule)}" for rule in _RULES]
     lines.append(f"  {mark}{_line(_DELETING)} # Only --force-after and force_after need this.")
     return _HEAD + "\n".join(lines) + "\n"
+
+
+def placeholders_denied(cluster: str, message: str) -> Problem:
+    detail = (
+        f"{cluster} said: {message.rstrip('.')}. To get room before it evicts, Fleetkeel creates "
+        "placeholder pods. Apply what follows with kubectl, and bind both roles to your Kubernetes "
+        f"user or group.\n\n{FOR_PLACEHOLDERS}"
+    )
+    return Problem("Placeholders are not set up", detail)
 
 
 def _line(rule: Rule) -> str:

@@ -2,6 +2,7 @@
 
 from fleetkeel.sandbox.actors.autoscaler import Autoscaler
 from fleetkeel.sandbox.actors.hook_responder import HookResponder
+from fleetkeel.sandbox.actors.karpenter import Karpenter
 from fleetkeel.sandbox.actors.load_balancer_controller import LoadBalancerController
 from fleetkeel.sandbox.actors.pod_target_controller import PodTargetController
 from fleetkeel.sandbox.cluster.kubelets import Kubelets
@@ -19,6 +20,7 @@ __all__ = [
     "FastClock",
     "HookResponder",
     "InstanceEvent",
+    "Karpenter",
     "Kubelets",
     "LoadBalancerController",
     "NodeShape",

@@ -182,6 +182,22 @@ class Sandbox(Fixtures):
         """Like `on_instance`, for each change of a target's health."""
         self._world.target_events.observe(callback, replay)
 
+    def run_instance(self, zone: str) -> str:
+        """One of no group, as Karpenter launches. Its events have an empty group's name."""
+        instance_id = f"i-{self._world.random.getrandbits(68):017x}"
+        self._announce(instance_id, zone, None, "Pending")
+        boot = self._world.random.uniform(*self.timing.boot)
+        self.at(boot, lambda: self._announce(instance_id, zone, "Pending", "InService"))
+        return instance_id
+
+    def terminate_instance(self, instance_id: str, zone: str) -> None:
+        """One that `run_instance` has brought into service."""
+        self._announce(instance_id, zone, "InService", "Terminated")
+
+    def _announce(self, instance_id: str, zone: str, old: str | None, new: str) -> None:
+        event = InstanceEvent(self.now(), "", instance_id, zone, 1, old, new, ())
+        self._world.instance_events.announce(event)
+
     def on_drain(self, callback: Callable[[str], bool]) -> None:
         """EKS repeats `callback(instance_id)` to drain a managed node, until that is true."""
         self._world.drain_node = callback

@@ -126,6 +126,10 @@ class Workload(NamedTuple):
         return f"{self.kind} {self.namespace}/{self.name}"
 
 
+PLACEHOLDERS = Workload("fleetkeel", "Placeholder", "placeholders")
+"""Stands for all the pods by which moves ask an autoscaler for room."""
+
+
 class Topology(NamedTuple):
     """What a pod requires of where it runs, besides the node's own labels and taints."""
 

@@ -21,7 +21,7 @@ VERSION = 3
 VALUE_LENGTH = 256
 
 Role = Literal["blue", "green"]
-Kind = Literal["shift", "destroy", "roll", "scale_in"]
+Kind = Literal["shift", "drain", "destroy", "roll", "scale_in"]
 Step = Literal["open", "trim", "canary", "grow", "fence", "empty", "finish", "done"]
 Bound = Literal["min", "max"]
 STEPS: tuple[Step, ...] = get_args(Step)
@@ -89,6 +89,10 @@ class Entry:
     """The minimum that we held on this group until we gave way, because launches were failing."""
     zone_gap: int = 0
     """How uneven this group's zones were when we suspended AZRebalance."""
+    autoscaled: bool = False
+    """A drain counts on an autoscaler for the room that the cluster lacks."""
+    placeholders: bool = False
+    """Some may exist."""
 
     @property
     def is_in_place(self) -> bool:

@@ -35,7 +35,19 @@ CORDONED = "fleetkeel/cordoned"
 """An annotation on a node that we cordoned."""
 
 SHIELDED = "fleetkeel/shielded"
-"""An annotation on a node that we keep from scale-down: what SCALE_DOWN_DISABLED held before."""
+"""An annotation on a node that we keep from scale-down: what the one that does so held before."""
+
+HELD_FOR = "fleetkeel/held-for"
+"""An annotation on a shielded node of no group of the move: a digest of the source's name."""
+
+GOING = "fleetkeel/going"
+"""A label that keeps placeholders off a node which is to be drained."""
+
+PLACEHOLDER = "fleetkeel/placeholder"
+"""A label on a pod that asks an autoscaler for room: a digest of the source's name."""
+
+STANDS_FOR = "fleetkeel/stands-for"
+"""A label on a placeholder: the UID of the pod that needs the room."""
 
 DRAINING = "fleetkeel/draining"
 """An annotation on a node of the batch: how its pods' workloads stood before the first eviction."""
@@ -49,3 +61,5 @@ OURS = "fleetkeel"
 ECS_MANAGED = "AmazonECSManaged"
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
+NODE_POOL = "karpenter.sh/nodepool"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"

@@ -102,6 +102,19 @@ class Readopt:
 
 
 @dataclass(frozen=True)
+class AddPlaceholders:
+    owner: str
+    pods: Sequence[Pod]
+    """Those that they stand for, with the constraints that the placeholders are to have."""
+
+
+@dataclass(frozen=True)
+class RemovePlaceholders:
+    placeholders: Sequence[Pod] = ()
+    every_one_of: str = ""
+
+
+@dataclass(frozen=True)
 class WriteClaims:
     """If another runner has written since they were read, the actions after this are dropped."""
 
@@ -152,6 +165,8 @@ Action = (
     | OnGroup
     | PatchNodes
     | Readopt
+    | AddPlaceholders
+    | RemovePlaceholders
     | WriteClaims
     | Announce
     | StartTimer

@@ -163,10 +163,11 @@ def in_another_move(group: Group, entry: Entry) -> Problem:
         )
         return Problem("Another move is unfinished", detail)
     pair = [group.label, entry.peer] if entry.role == "blue" else [entry.peer, group.label]
-    again = "the destroy again" if entry.kind == "destroy" else command("shift", *pair)
+    verb = "drain" if entry.kind == "drain" and not entry.peer else "shift"
+    again = "the destroy again" if entry.kind == "destroy" else command(verb, *pair)
     detail = (
         f'"{group.label}" is part of an unfinished {entry.kind}. Run {again} to finish it, or '
-        f"{command('shift', *pair, flags='--rollback')} to undo it."
+        f"{command(verb, *pair, flags='--rollback')} to undo it."
     )
     return Problem("Another move is unfinished", detail)
 

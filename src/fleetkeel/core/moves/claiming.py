@@ -19,15 +19,15 @@ RENEW_SECONDS = 15
 def declare(move: Move) -> Actions:
     """Tells other moves, from the start, which nodes are no place for their pods.
 
-    A move that has no destination, or that keeps some of its source, knows that only when it
-    reserves a batch. Until then others may count on those nodes.
+    A cut, a destroy with no successor, and a rollback that keeps some of its source say so only
+    when they reserve a batch. Until then others may count on those nodes.
     """
     if not move.snapshot.cluster:
         return []
     now, held = move.snapshot.cluster_time, move.ledger.claim
     local = {key: tuple(workloads) for key, workloads in move.journal.local.items()}
     claim = replace(held or Claim(now), local=local)
-    if move.destination and not move.intent.keep:
+    if (move.destination or move.intent.is_drain) and not move.intent.keep:
         claim = _going(move, claim, (each.id for each in move.old))
     # Nodes that have gone are not worth a write of their own.
     is_told = held is not None and claim.going <= held.going and claim.local == held.local
@@ -60,10 +60,8 @@ def ending_with(move: Move, instance_ids: Collection[str]) -> list[Pod]:
 
 
 def _going(move: Move, claim: Claim, instance_ids: Iterable[str]) -> Claim:
-    is_replaced = move.destination is not None
-    is_gradual = is_replaced and move.options.surge is not None
     going = frozenset(instance_ids)
-    return replace(claim, going=going, is_replaced=is_replaced, is_gradual=is_gradual)
+    return replace(claim, going=going, is_replaced=move.brings_nodes, is_gradual=move.is_gradual)
 
 
 def _with(move: Move, claims: Claims, claim: Claim) -> Claims:

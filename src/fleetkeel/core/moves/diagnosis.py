@@ -31,10 +31,10 @@ def before_draining(move: Move, going: Sequence[Instance]) -> Iterator[Problem]:
     yield from (Problem(each.summary, "\n".join(each.reasons)) for each in pinned)
     # A destination will make room as it goes, so beforehand only the fit can be judged.
     rules = [placement.pods_fit_somewhere]
-    if not move.destination:
+    if not move.brings_nodes:
         rules += [placement.pods_have_room, placement.room_is_not_promised_to_others]
     # A destroy's plan may also add nodes or remove the workloads, so its drain decides.
-    is_certain = move.destination is not None or move.intent.is_cut
+    is_certain = move.destination is not None or move.intent.is_cut or move.intent.is_drain
     for objection in admission.foresee(move, Reserve(going, going), rules):
         yield Problem(objection.summary, "\n".join(objection.reasons), warning=not is_certain)
 
@@ -80,7 +80,8 @@ def left_to_remove(move: Move) -> list[Instance]:
 def waiting_for(move: Move) -> list[str]:
     """Why an unfinished move would not get further now."""
     with suppress(Paused):
-        if move.journal.step == "canary" and (short := growth.shortfall(move, min(1, move.goal))):
+        is_launching = move.destination and move.journal.step == "canary"
+        if is_launching and (short := growth.shortfall(move, min(1, move.goal))):
             return list(short.reasons)
         return list(asking.as_one(admission.admit(move, _next_acts(move)).objections).reasons)
     return []

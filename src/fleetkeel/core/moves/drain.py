@@ -18,9 +18,20 @@ from fleetkeel.core.moves import (
     holds,
     node_changes,
     overlap,
+    placeholders,
+    room,
     selection,
 )
-from fleetkeel.core.moves.actions import Act, Actions, Announce, Paused, Permit, StartTimer, Wait
+from fleetkeel.core.moves.actions import (
+    Act,
+    Actions,
+    AddPlaceholders,
+    Announce,
+    Paused,
+    Permit,
+    StartTimer,
+    Wait,
+)
 from fleetkeel.core.moves.acts import (
     Cordon,
     Dismiss,
@@ -101,7 +112,7 @@ def _reserve(move: Move, going: Sequence[Instance], batch: Sequence[Instance]) -
     if verdict.permits:
         return [*verdict.permits]
     # The move whose turn it is waits for these cordons before it evicts.
-    is_awaited = move.destination and move.ledger.others and not move.intent.keep
+    is_awaited = move.brings_nodes and move.ledger.others and not move.intent.keep
     if (
         is_awaited
         and (cordons := _cordon(move, going))
@@ -119,7 +130,12 @@ def _let_others_go_first(move: Move, going: Sequence[Instance]) -> Actions:
     turn = max(holds.turn(move, each) for each in move.batch)
     if turn is Turn.NOW or not (batch := selection.batch_before(move, going, turn)):
         return []
-    return [*admit(move, [Reserve(going, batch)]).permits]
+    verdict = admit(move, [Reserve(going, batch)])
+    crowded_out = [pod for each in verdict.objections if move.supply for pod in each.crowded_out]
+    asked = room.grow_for(move, crowded_out) if crowded_out else []
+    # The batch that is under way need not wait for that room.
+    is_asking = any(isinstance(each, AddPlaceholders) for each in asked)
+    return asked if is_asking else [*verdict.permits]
 
 
 class OnOwnNode(Paused):
@@ -228,11 +244,13 @@ def _emptying(move: Move, permits: Sequence[Permit]) -> Actions:
     """The permits, behind the marks that a run which resumes after a crash will need."""
     excluded = {a.node.name for each in permits for a in each.acts if isinstance(a, Exclude)}
     nodes = move.nodes(move.batch)
+    displaced = {a.pod.uid for each in permits for a in each.acts if isinstance(a, Displace)}
     others = [node for node in nodes if node.name not in excluded]
     fresh = [node for node in nodes if marks.DRAINING not in node.annotations]
     return [
         *_warnings(move),
         *node_changes.patch(others, partial(_note_baselines, move)),
+        *placeholders.make_way(move, displaced),
         *permits,
         *([Announce(fresh, "Draining", "Fleetkeel is evicting its pods.")] if fresh else []),
     ]
@@ -262,7 +280,8 @@ def stop_at_canary(move: Move) -> Actions:
         return []
     outcome = "A new instance is ready."
     if move.snapshot.cluster:
-        if running := [pod for pod in move.pods_on(move.new) if pod.is_serving]:
+        pods = (pod for node in move.new_nodes for pod in move.snapshot.pods.movable_on(node))
+        if running := [pod for pod in pods if pod.is_serving]:
             outcome = f"The new node {running[0].node} runs {running[0]}."
         elif work := _try_the_canary(move):
             return work

@@ -51,6 +51,9 @@ def keep_aws_from_choosing(move: Move) -> Actions:
     group = move.blue.group
     if move.journal.zone_gap and not group.zone_gap():
         return move.blue.record(zone_gap=0)  # If the zones are uneven again, that is our doing.
+    if _left_in_warm_pool(move) and group.desired < capacity(group.staying) <= group.max_size:
+        # Someone has cut the size, and AWS must have nothing to choose when it empties the pool.
+        return group_changes.resize(move.blue, low=capacity(group.staying))
     has_failed = any(not each.healthy for each in group.staying)
     is_replaceable = has_failed and "ReplaceUnhealthy" not in group.suspended
     if (is_replaceable or _left_in_warm_pool(move)) and capacity(group.staying) <= group.desired:

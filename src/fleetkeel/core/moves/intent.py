@@ -44,6 +44,8 @@ class Intent:
     """The cluster is meant to end with less capacity than it had."""
     is_roll: bool = False
     """The source replaces its out-of-date instances with new ones of its own."""
+    is_drain: bool = False
+    """Nodes outside the move must take over the source's traffic, as well as its pods."""
 
 
 def of(blue: Side, green: Side | None) -> Intent:
@@ -56,4 +58,4 @@ def of(blue: Side, green: Side | None) -> Intent:
     if entry.back:
         # A rollback whose green is gone takes no phase that needs a source.
         return Intent(green or blue, blue, entry.target, entry.keep)
-    return Intent(blue, green, goal, is_reduction=green is None)
+    return Intent(blue, green, goal, is_reduction=green is None, is_drain=entry.kind == "drain")

@@ -10,6 +10,7 @@ from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.model.cluster import Denial, Node, Pod, Workload
 from fleetkeel.core.model.group import Instance, capacity
 from fleetkeel.core.model.journal import Entry, digest
+from fleetkeel.core.model.supply import Supply
 from fleetkeel.core.moves import daemons, intent, ledger, topology
 from fleetkeel.core.moves.actions import Actions
 from fleetkeel.core.moves.intent import Intent, Side
@@ -48,6 +49,7 @@ class Memory:
     """By UID, each pod as it was before, and when we asked."""
     settled: set[str] = field(default_factory=set)
     """The UIDs of the disowned pods that we have dismissed or readopted."""
+    removed_placeholders: set[str] = field(default_factory=set)
     down_since: dict[Workload, float] = field(default_factory=dict)
     """When we evicted a workload's only ready pod, by the API server's clock."""
     denials: dict[str, Denial] = field(default_factory=dict)
@@ -97,6 +99,19 @@ class Move:
         return self.intent.destination
 
     @property
+    def supply(self) -> Supply | None:
+        return self.snapshot.supply
+
+    @property
+    def brings_nodes(self) -> bool:
+        return bool(self.destination or self.supply)
+
+    @property
+    def is_gradual(self) -> bool:
+        """Whether it makes room batch by batch, rather than all at once."""
+        return bool(self.supply or (self.destination and self.options.surge))
+
+    @property
     def goal(self) -> int:
         return self.intent.goal
 
@@ -110,6 +125,12 @@ class Move:
     def new(self) -> list[Instance]:
         staying = self.destination.group.staying if self.destination else ()
         return [each for each in staying if each.id not in self.snapshot.outdated]
+
+    @cached_property
+    def new_nodes(self) -> list[Node]:
+        if not self.supply:
+            return self.nodes(self.new)
+        return list(filter(self.supply.owns, (self.snapshot.nodes or {}).values()))
 
     @cached_property
     def batch(self) -> list[Instance]:
@@ -136,7 +157,7 @@ class Move:
 
     @cached_property
     def lacking_daemons(self) -> list[daemons.Lack]:
-        return list(daemons.lacking(self.snapshot, self.nodes(self.old), self.nodes(self.new)))
+        return list(daemons.lacking(self.snapshot, self.nodes(self.old), self.new_nodes))
 
     def has_local_health(self, target_group: str) -> bool:
         return digest(target_group) in self.journal.local

@@ -7,8 +7,11 @@ from operator import add
 from fleetkeel.core.model.cluster import Node, NodePatch
 from fleetkeel.core.model.marks import (
     CORDONED,
+    DO_NOT_DISRUPT,
     DRAINING,
     EXCLUDED,
+    GOING,
+    NODE_POOL,
     OURS,
     SCALE_DOWN_DISABLED,
     SHIELDED,
@@ -33,8 +36,12 @@ def exclude_from_load_balancers(node: Node) -> NodePatch:
     return NodePatch(node, labels={} if EXCLUDED in node.labels else {EXCLUDED: OURS})
 
 
+def shun(node: Node) -> NodePatch:
+    return NodePatch(node, labels={} if GOING in node.labels else {GOING: OURS})
+
+
 def reopen(node: Node) -> NodePatch:
-    labels = {EXCLUDED: None} if node.labels.get(EXCLUDED) == OURS else {}
+    labels = {key: None for key in (EXCLUDED, GOING) if node.labels.get(key) == OURS}
     if CORDONED in node.annotations:
         return NodePatch(node, {CORDONED: None}, labels, cordon=False)
     return NodePatch(node, labels=labels)
@@ -44,15 +51,20 @@ def forget_baselines(node: Node) -> NodePatch:
     return NodePatch(node, {DRAINING: None} if DRAINING in node.annotations else {})
 
 
+def _shield_of(node: Node) -> str:
+    """The annotation that the node's own autoscaler obeys."""
+    return DO_NOT_DISRUPT if NODE_POOL in node.labels else SCALE_DOWN_DISABLED
+
+
 def shield(node: Node) -> NodePatch:
-    if (before := node.annotations.get(SCALE_DOWN_DISABLED, "")) == "true":
+    if (before := node.annotations.get(_shield_of(node), "")) == "true":
         return NodePatch(node)
-    return NodePatch(node, {SCALE_DOWN_DISABLED: "true", SHIELDED: before})
+    return NodePatch(node, {_shield_of(node): "true", SHIELDED: before})
 
 
 def unshield(node: Node) -> NodePatch:
     if SHIELDED not in node.annotations:
         return NodePatch(node)
-    is_as_we_left_it = node.annotations.get(SCALE_DOWN_DISABLED) == "true"
-    restored = {SCALE_DOWN_DISABLED: node.annotations[SHIELDED] or None} if is_as_we_left_it else {}
+    is_as_we_left_it = node.annotations.get(_shield_of(node)) == "true"
+    restored = {_shield_of(node): node.annotations[SHIELDED] or None} if is_as_we_left_it else {}
     return NodePatch(node, {SHIELDED: None, **restored})

@@ -30,7 +30,7 @@ def shift(
         return None, [Problem("Wrong green group", f"{detail} Name that one.")]
     if request.rollback and not is_ours:
         gone = f'"{move.peer}" is gone, so only "{blue.name}" is restored.' if move else ""
-        return move, [warning("Green is gone", gone)] if move and move.peer else []
+        return move, [warning("Green is gone", gone)] if move and move.peer_id else []
     assert green
     if other and not (other.role == "green" and other.names(blue)):
         return None, [checks.in_another_move(green, other)]
@@ -45,6 +45,19 @@ def shift(
     # If something has grown blue again, the first shift's record is still what a rollback needs.
     first = move if move and is_ours else Entry("blue", keep=green.desired).paired_with(green)
     return replace(first, kind="shift", step="open", target=blue.desired, targets={}), []
+
+
+def drain(group: Group, peer: str) -> Entry | None:
+    """`peer` names a NodePool, if any. None if it is retired and empty already."""
+    found = journal.read(group)
+    if found and group.is_moving:
+        is_undoing = found.back
+        return replace(found, back=False, step="open", targets={}) if is_undoing else found
+    if group.is_retired and not group.desired and not group.staying:
+        return None
+    # If something has grown it again, the first record is still what a rollback needs.
+    first = found if found and found.kind == "drain" else Entry("blue", "drain")
+    return replace(first, peer=peer, step="open", target=group.desired, targets={})
 
 
 def adding_up(move: Entry, green: Group, retired: Iterable[Group]) -> Entry:

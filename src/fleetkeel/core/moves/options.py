@@ -84,6 +84,15 @@ class Request:
 
 
 @dataclass(frozen=True)
+class DrainRequest:
+    sources: Sequence[str]
+    node_pool: str | None = None
+    """With none, the pods go to the rest of the cluster."""
+    cluster: str = ""
+    options: Options = field(default_factory=Options)
+
+
+@dataclass(frozen=True)
 class RollRequest:
     groups: Sequence[str] = ()
     cluster: str | None = None

@@ -32,6 +32,19 @@ def shift(request: Request, move: Entry, blue: Group, green: Group | None) -> Ou
     }
 
 
+def drain(move: Move) -> Outline:
+    blue, pool = move.blue.group, move.journal.peer
+    room = f", once {move.supply.name} has made room for their pods" if move.supply else ""
+    canary: Outline = {"canary": f"Wait for a canary in {pool}"} if pool else {}
+    return {
+        **canary,
+        "fence": f"Stop {blue.label} from growing and hide it from the autoscaler",
+        "empty": f"Cordon {blue.label}, then drain and terminate its instances, "
+        f"{move.options.batch.of(blue.desired)} at a time{room}",
+        "finish": f"Undo temporary changes and mark {blue.label} retired",
+    }
+
+
 def rollback(request: Request, move: Entry, blue: Group, green: Group | None) -> Outline:
     remove = "Terminate" if request.cluster is None else "Drain and terminate"
     peer = green.label if green else move.peer

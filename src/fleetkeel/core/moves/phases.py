@@ -9,7 +9,17 @@ from functools import partial
 
 from fleetkeel.core.model.group import Group, Instance, capacity
 from fleetkeel.core.model.journal import Step
-from fleetkeel.core.moves import asking, claiming, in_place, kinds, selection, stopping, tasks
+from fleetkeel.core.moves import (
+    asking,
+    claiming,
+    in_place,
+    kinds,
+    placeholders,
+    room,
+    selection,
+    stopping,
+    tasks,
+)
 from fleetkeel.core.moves.actions import Actions
 from fleetkeel.core.moves.acts import PassCanary
 from fleetkeel.core.moves.drain import Drain, await_standby, await_terminations, stop_at_canary
@@ -49,7 +59,9 @@ class Phase:
     def stopping(self, *, stalled: bool) -> "Phase":
         is_due = stalled and stopping.reopen_old_nodes in self.on_stop
         rescue = [stopping.rescue_replacements] if is_due else []
-        return Phase(self.step, [stopping.settle_disowned_pods, *rescue, *self.on_stop])
+        return Phase(
+            self.step, [stopping.settle_disowned_pods, placeholders.clear, *rescue, *self.on_stop]
+        )
 
 
 def decide(phase: Phase, move: Move) -> Actions:
@@ -167,8 +179,37 @@ SHIFT = [
     _closing(tasks.check_what_remains, *_CLOSE_RETIRED),
 ]
 
+_LET_THE_SUPPLY_GO = Phase("finish", [placeholders.clear, placeholders.release_nodes])
+# To a NodePool, or to the rest of the cluster.
+DRAIN = [
+    _working(
+        "canary",
+        follow_blue,
+        placeholders.tend,
+        note_targets,
+        may_grow,
+        room.await_canary,
+        _pass_canary,
+        stop_at_canary,
+        applies=lambda move: bool(move.supply and move.supply.selector),
+        on_stop=_REOPEN,
+    ),
+    _working("fence", *_FENCE, follow_blue, _PIN, note_targets, on_stop=[placeholders.clear]),
+    _empty(
+        *_SHRINK,
+        placeholders.tend,
+        note_targets,
+        Drain(selection.old_instances),
+        await_terminations,
+        await_standby,
+    ),
+    _RETIRE,
+    _LET_THE_SUPPLY_GO,
+    _closing(tasks.check_what_remains, *_CLOSE_RETIRED),
+]
+
 ROLLBACK = [
-    _working("open", tasks.reopen_destination),
+    _working("open", placeholders.clear, tasks.reopen_destination),
     _working(
         "canary",
         follow_green,
@@ -200,6 +241,7 @@ ROLLBACK = [
     # Either group may have lost instances while the last of green's left.
     _working("empty", keep_covered, tasks.check_the_goal),
     _working("finish", Drain(_gained_while_fenced), tasks.take_back_what_was_shared),
+    _LET_THE_SUPPLY_GO,
     Phase("finish", [tasks.return_green_to_its_size, tasks.release_green, tasks.release_blue]),
     _closing(tasks.check_what_remains, tasks.close_green, tasks.close_blue_restored),
 ]

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from fleetkeel.core.model.cluster import Pod
+from fleetkeel.core.model.cluster import Pod, Pods
 from fleetkeel.core.model.group import Instance, capacity
-from fleetkeel.core.moves import growth
+from fleetkeel.core.moves import growth, placeholders
 from fleetkeel.core.moves.actions import Actions, Wait
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.problems import warning
@@ -32,6 +32,10 @@ def remaining(move: Move, going: Sequence[Instance]) -> list[Place]:
 
 
 def launchable(move: Move) -> list[Place]:
+    if (supply := move.supply) and supply.template:
+        return [Place(supply.template, Pods({}, {}), "taints", may_meet=supply.may_meet)]
+    if supply:
+        return remaining(move, move.old)
     if not move.destination:
         return []
     group = move.destination.group
@@ -42,8 +46,40 @@ def launchable(move: Move) -> list[Place]:
 
 def crowded_out(move: Move, going: Sequence[Instance], instance_ids: Collection[str]) -> list[Pod]:
     """Of the pods on those nodes, the ones for which the remaining nodes have no room."""
-    pods = moving(move, sorted(instance_ids))
+    pods = lacking_placeholders(move, instance_ids)
     return fit.overflow(pods, remaining(move, going)) if pods else []
+
+
+def lacking_placeholders(move: Move, instance_ids: Iterable[str]) -> list[Pod]:
+    """The pods to be moved from those nodes, but for those whose room is being held."""
+    provided = placeholders.provided_for(move)
+    return [pod for pod in moving(move, sorted(instance_ids)) if pod.uid not in provided]
+
+
+def unprovided(move: Move, instances: Iterable[Instance]) -> list[Pod]:
+    """The pods that a supply's own nodes are to take, and that have no room there yet."""
+    if not (move.supply and move.supply.selector):
+        return []
+    return launchable_for(move, lacking_placeholders(move, (each.id for each in instances)))
+
+
+def launchable_for(move: Move, pods: Sequence[Pod]) -> list[Pod]:
+    places = launchable(move)
+    return [pod for pod in pods if fit.accepts_any([pod], places)]
+
+
+def can_grow_for(move: Move, pods: Sequence[Pod]) -> bool:
+    if move.supply:
+        return bool(launchable_for(move, pods))
+    return fit.nodes_needed(pods, launchable(move)) > 0
+
+
+def await_canary(move: Move) -> Actions:
+    """One node of a supply's own, with its DaemonSets, before the source is fenced."""
+    if not any(node.takes_pods for node in move.new_nodes):
+        pods = unprovided(move, move.old)
+        return placeholders.ask_for(move, [min(pods, key=lambda pod: pod.uid)]) if pods else []
+    return [Wait("Canary is not ready", lacks)] if (lacks := move.readiness.daemons) else []
 
 
 def can_spare(move: Move, going: Sequence[Instance]) -> bool:
@@ -52,6 +88,8 @@ def can_spare(move: Move, going: Sequence[Instance]) -> bool:
 
 def grow_for(move: Move, pods: Sequence[Pod]) -> Actions:
     """Nothing, if the destination cannot help."""
+    if move.supply:
+        return placeholders.ask_for(move, launchable_for(move, pods))
     if not (side := move.destination) or not (nodes := fit.nodes_needed(pods, launchable(move))):
         return []
     # What is already on its way may be enough, and a surge frees itself as old instances go.

@@ -112,7 +112,7 @@ def batch_before(move: Move, going: Sequence[Instance], turn: int) -> list[Insta
     turns = {each.id: holds.turn(move, each) for each in going}
     for limit in sorted(set(turns.values()))[:-1]:
         batch = _batch_of(move, going, [each for each in going if turns[each.id] <= limit])
-        if limit < turn and _has_room(move, going, batch):
+        if limit < turn and (move.supply or _has_room(move, going, batch)):
             return batch
     return []
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fleetkeel.core.model.claims import Claims
 from fleetkeel.core.model.cluster import Budgets, ClusterView, Controller, Node, Pod, Pods, Workload
 from fleetkeel.core.model.group import FailedLaunch
+from fleetkeel.core.model.supply import Supply
 from fleetkeel.core.rules.readiness import TargetHealth
 
 STALE_SECONDS = 15
@@ -59,6 +60,8 @@ class Snapshot:
     """Why their controllers cannot create those pods."""
     controllers: Mapping[Workload, Controller] = field(default_factory=dict)
     """Of the workloads whose pods are moved, or not, according to what their controller says."""
+    supply: Supply | None = None
+    """What adds room for the pods, in a move to no group."""
     own_pod: str = ""
     """The name of the pod in which this process runs, if it runs in one."""
 

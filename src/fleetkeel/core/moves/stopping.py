@@ -58,7 +58,7 @@ def reopen_old_nodes(move: Move) -> Actions:
     begun = [node for node in move.nodes(move.batch) if marks.DRAINING in node.annotations]
     if any(state.pending for state in move.owed.values()):
         begun = []
-    elif move.options.surge is None and not move.options.until_canary:
+    elif not (move.options.surge or move.supply or move.options.until_canary):
         return []
     idle = [node for node in move.nodes(move.old) if node not in begun]
     return node_changes.patch(idle, node_changes.reopen)
@@ -76,7 +76,7 @@ def rescue_replacements(move: Move) -> Actions:
     served = {uid for moved in move.memory.moved.values() for uid in moved.serving}
     barren = [
         node
-        for node in move.nodes(move.new)
+        for node in move.new_nodes
         if not any(pod.ready or pod.uid in served for pod in pods.movable_on(node))
     ]
     names = {node.name for node in barren}

@@ -5,7 +5,7 @@ from one that needs more nodes.
 """
 
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from fleetkeel.core.model.cluster import HOSTNAME, Node, Pod
 from fleetkeel.core.model.group import Group, Instance
@@ -18,6 +18,7 @@ from fleetkeel.core.wording import counted
 _KEPT_APART = "anti-affinity rules"
 _IN_THE_WAY = (_KEPT_APART, "free ports")
 _SKEWED = "pod topology spread constraints"
+_PLACES = {fit.ZONE_LABELS[0]: "zone", HOSTNAME: "node"}
 
 
 def awaits_a_pod(pod: Pod, siblings: Sequence[Pod]) -> bool:
@@ -106,33 +107,41 @@ def fits_beside_siblings(
     )
 
 
-def short_of_zones(snapshot: Snapshot, pods: Sequence[Pod], places: Sequence[Place]) -> list[str]:
-    """A sentence for each workload that needs a zone for each pod, and would have too few."""
-    moving, key = {pod.uid for pod in pods}, fit.ZONE_LABELS[0]
-    samples = {pod.workload: pod for pod in pods if key in keys_kept_apart(pod)}
-    nodes = (snapshot.nodes or {}).values() if samples else ()
-    zone_of = {node.name: node.labels.get(key) for node in nodes}
-    sentences = []
+def short_of_places(
+    snapshot: Snapshot, pods: Sequence[Pod], remaining: Sequence[Place], launchable: Sequence[Place]
+) -> Iterator[str]:
+    """A sentence for each workload that needs a zone or a node for each pod, and lacks one."""
+    moving = {pod.uid for pod in pods}
+    samples = {pod.workload: pod for pod in pods if pod.topology.anti_affinity}
+    nodes = {node.name: node for node in (snapshot.nodes or {}).values()} if samples else {}
     for workload, sample in sorted(samples.items()):
-        placed = [pod for pod in snapshot.pods.by_workload[workload] if pod.node and pod.is_replica]
-        zones = {zone_of.get(pod.node) for pod in placed if pod.uid not in moving}
-        zones |= {each.node.labels.get(key) for each in places if fit.accepts_any([sample], [each])}
-        # Anti-affinity does not apply on a node that lacks the label.
-        if None not in zones and len(zones) < len(placed):
-            sentences.append(
-                f"{workload} needs a zone for each of its {len(placed)} pods, and would have nodes "
-                f"in {counted(len(zones), 'zone')}."
-            )
-    return sentences
+        placed = [pod for pod in snapshot.pods.of(workload).replicas if pod.node in nodes]
+        more = [each.node for each in launchable if fit.accepts_any([sample], [each])]
+        hosts = [
+            *(nodes[pod.node] for pod in placed if pod.uid not in moving),
+            *(each.node for each in remaining if fit.accepts_any([sample], [each])),
+            *more,
+        ]
+        for key in _keys_of_anti_affinity(sample) & _PLACES.keys():
+            places, noun = {node.labels.get(key) for node in hosts}, _PLACES[key]
+            # Anti-affinity does not apply on a node that lacks the label.
+            is_unbounded = None in places or (more and key == HOSTNAME)
+            if not is_unbounded and len(places) < len(placed):
+                yield (
+                    f"{workload} needs a {noun} for each of its {len(placed)} pods, and would have "
+                    f"{counted(len(places), noun)}."
+                )
+
+
+def _keys_of_anti_affinity(pod: Pod) -> set[str]:
+    """Of the terms by which it keeps away from pods like itself."""
+    terms = pod.topology.anti_affinity
+    return {key for key, selector in terms if all(each.holds(pod.labels) for each in selector)}
 
 
 def keys_kept_apart(pod: Pod) -> list[str]:
     """Those wider than a node, such as the zone: a new node never has a pod to begin with."""
-    return [
-        key
-        for key, selector in pod.topology.anti_affinity
-        if key != HOSTNAME and all(each.holds(pod.labels) for each in selector)
-    ]
+    return sorted(_keys_of_anti_affinity(pod) - {HOSTNAME})
 
 
 def is_tied_to_its_zone(pod: Pod) -> bool:

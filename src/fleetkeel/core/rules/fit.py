@@ -5,12 +5,22 @@ misses shows as a replacement that stays Pending, and the recovery rule then sto
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from fleetkeel.core.model.cluster import Affinity, Node, Pod, Pods, Requests, Taint, Toleration
+from fleetkeel.core.model.cluster import (
+    PLACEHOLDERS,
+    Affinity,
+    Node,
+    Pod,
+    Pods,
+    Requests,
+    Requirement,
+    Taint,
+    Toleration,
+)
 from fleetkeel.core.wording import listed
 
 ZONE_LABELS = (
@@ -32,16 +42,28 @@ class Place:
     known: Knowledge = "all"
     """Of a node not yet launched, only the zone may be known, or the zone and the taints."""
     is_launched: bool = True
+    may_meet: Callable[[Requirement], bool] | None = None
+    """For a node whose labels would be chosen to suit its pods."""
+
+    def meets(self, needed: Requirement) -> bool:
+        """What is not known counts as met."""
+        if self.may_meet:
+            return self.may_meet(needed)
+        is_known = self.known == "all" or needed.key in ZONE_LABELS
+        return not is_known or needed.holds(self.node.labels)
 
     @cached_property
     def room(self) -> Mapping[str, int]:
         """What is allocatable, less what the pods that are tied to the node request."""
         pods = self.running.by_node.get(self.node.name, ())
-        return _less(self.node.allocatable, (pod for pod in pods if pod.stays))
+        return _less(
+            self.node.allocatable, (p for p in pods if p.stays and p.workload != PLACEHOLDERS)
+        )
 
     @property
     def free(self) -> dict[str, int]:
-        return _less(self.room, self.running.movable_on(self.node) if self.is_launched else ())
+        pods = self.running.by_node.get(self.node.name, ()) if self.is_launched else None
+        return dict(self.room) if pods is None else _less(self.node.allocatable, pods)
 
 
 def prospects(samples: Sequence[Place], zones: Iterable[str], *, may_differ: bool) -> list[Place]:
@@ -126,15 +148,7 @@ def _refusal(constraints: _Constraints, where: Place) -> str:
     if taint := next((each for each in where.node.taints if not is_tolerated(each)), None):
         return f"it does not tolerate the taint {taint}"
     for affinity in affinities:
-        unmet = [
-            [
-                each
-                for each in term
-                if (where.known == "all" or each.key in ZONE_LABELS)
-                and not each.holds(where.node.labels)
-            ]
-            for term in affinity
-        ]
+        unmet = [[each for each in term if not where.meets(each)] for term in affinity]
         if all(unmet):
             return f"it or its volume needs a node with the label {unmet[0][0]}"
     return ""

@@ -8,7 +8,10 @@ from fleetkeel.core.model import claims
 from fleetkeel.core.model.claims import Claims
 from fleetkeel.core.model.cluster import Controller, Workload
 from fleetkeel.core.model.group import Instance
+from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.supply import NODE_POOL_PREFIX, Supply
 from fleetkeel.core.moves import overlap
+from fleetkeel.core.moves.kinds import node_pool, rest_of_cluster
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.snapshot import STALE_SECONDS
 from fleetkeel.core.rules.eviction import must_go
@@ -29,10 +32,12 @@ class ClusterReader:
         self._short_since: dict[Workload, float] = {}
         self._controllers: dict[Workload, tuple[Controller, float]] = {}
         self._has_read = False
+        self._node_pool: Supply | None = None
 
     def read(self, move: Move, now: Callable[[], float]) -> Move:
         view = self.cluster.view()
         snapshot = replace(move.snapshot, cluster=view, now=now(), own_pod=own_pod.name())
+        snapshot = replace(snapshot, supply=self._supply(move.journal))
         move = replace(move, snapshot=replace(snapshot, claims=read_claims(self.cluster)))
         short = self._long_short_of_pods(move)
         answers = zip(short, self.cluster.each(self.cluster.replicas, short), strict=True)
@@ -42,6 +47,17 @@ class ClusterReader:
             refusals=self._refusals(move, short, replicas),
             controllers=self.controllers(move, move.batch),
         )
+
+    def _supply(self, entry: Entry) -> Supply | None:
+        # What is left to undo must not depend on a NodePool that may have been deleted.
+        if entry.kind != "drain" or entry.back or entry.has_reached("finish"):
+            return None
+        if not entry.peer:
+            return rest_of_cluster.SUPPLY if entry.autoscaled else None
+        if not self._node_pool:
+            pool = self.cluster.node_pool(entry.peer.removeprefix(NODE_POOL_PREFIX))
+            self._node_pool = node_pool.supply(pool)
+        return self._node_pool
 
     def controllers(self, move: Move, going: Sequence[Instance]) -> dict[Workload, Controller]:
         """Each costs a call, so only those are read that decide how a pod is to be moved."""

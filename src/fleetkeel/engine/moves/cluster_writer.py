@@ -11,9 +11,9 @@ from fleetkeel.core.model import claims
 from fleetkeel.core.model.claims import Claims
 from fleetkeel.core.model.cluster import TEMPLATE_HASH, Denial, NodePatch, Pod, Unreachable
 from fleetkeel.core.moves import claiming, overlap
-from fleetkeel.core.moves.actions import Announce, Permit, Readopt
+from fleetkeel.core.moves.actions import Announce, Permit, Readopt, RemovePlaceholders
 from fleetkeel.core.moves.acts import Dismiss, Disown, Evict, Recall
-from fleetkeel.core.moves.move import Move
+from fleetkeel.core.moves.move import Memory, Move
 from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.engine.moves.cluster_reader import read_claims
 from fleetkeel.kube.cluster import Cluster
@@ -118,6 +118,12 @@ def readopt(cluster: Cluster, action: Readopt, move: Move) -> None:
         raise Refusal(Problem("Pods are left over", detail))
     move.memory.settled.add(pod.uid)
     _give_back(cluster, move, {pod.uid})
+
+
+def remove_placeholders(cluster: Cluster, action: RemovePlaceholders, memory: Memory) -> None:
+    listed = cluster.placeholders(action.every_one_of) if action.every_one_of else []
+    cluster.each(cluster.remove_placeholder, [*listed, *(pod.name for pod in action.placeholders)])
+    memory.removed_placeholders |= {pod.uid for pod in action.placeholders}
 
 
 def _note_first_pods(move: Move, pods: Sequence[Pod]) -> None:

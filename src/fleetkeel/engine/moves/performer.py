@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model.claims import Claims
@@ -69,6 +70,12 @@ class Performer:
             case actions.Readopt() if self._cluster:
                 self.has_written = True
                 cluster_writer.readopt(self._cluster, action, self.move)
+            case actions.AddPlaceholders(owner, pods) if self._cluster:
+                custody.save()
+                self._cluster.each(partial(self._cluster.add_placeholder, owner=owner), pods)
+            case actions.RemovePlaceholders() if self._cluster:
+                self.has_written = True
+                cluster_writer.remove_placeholders(self._cluster, action, memory)
             case actions.Announce() if self._cluster:
                 cluster_writer.announce(self._cluster, action)
 

@@ -66,7 +66,7 @@ def make(aws: Region, request: Request) -> Plan:
     if not (move or problems or plan.stranded):
         return plan
     if move and blue:
-        problems += _group_problems(aws, request, move, blue, green)
+        problems += group_problems(aws, request, move, blue, green)
     cluster = None
     try:
         if request.cluster is not None:
@@ -99,11 +99,19 @@ def _find(aws: Region, request: Request) -> tuple[Request, Group | None, Group |
     return request, blue, green
 
 
+def find_all(aws: Region, written: Iterable[str]) -> list[Group]:
+    names = list(dict.fromkeys(kinds.group_name(aws, name) for name in written))
+    found = _living(aws, names)
+    if missing := [name for name in names if name not in found]:
+        raise observe.unknown(aws, missing, names)
+    return [found[name] for name in names]
+
+
 def _living(aws: Region, names: Iterable[str]) -> dict[str, Group]:
     return {name: each for name, each in observe.existing(aws, names).items() if not each.deleting}
 
 
-def _group_problems(
+def group_problems(
     aws: Region, request: Request, move: Entry, blue: Group, green: Group | None
 ) -> Iterator[Problem]:
     yield from checks.needs_its_cluster(move, request.cluster)

@@ -1,30 +1,27 @@
 """Replaces the out-of-date instances of groups managed by any tool, side by side."""
 
-import threading
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal
-from fleetkeel.core.model.cluster import Workload
 from fleetkeel.core.model.group import Group, capacity
 from fleetkeel.core.moves import checks, openings, outline, phases
-from fleetkeel.core.moves.drain import AtCanary, OnOwnNode
 from fleetkeel.core.moves.intent import Side
-from fleetkeel.core.moves.move import Move, Moved
+from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import DEFAULT_SURGE, RollRequest
 from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
 from fleetkeel.core.rules import staleness
 from fleetkeel.core.wording import counted, listed
 from fleetkeel.engine import clusters, kinds, observe
-from fleetkeel.engine.moves import own_pod, preflight
+from fleetkeel.engine.moves import own_pod, preflight, side_by_side
 from fleetkeel.engine.moves.events import Outcome, Report
 from fleetkeel.engine.moves.observer import Observer
-from fleetkeel.engine.moves.runner import Halted, Runner
+from fleetkeel.engine.moves.runner import Runner
 from fleetkeel.engine.observe import Identity
 from fleetkeel.kube.cluster import Cluster
 
@@ -149,75 +146,22 @@ def _cluster_problems(
 
 
 def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) -> Outcome:
+    new_runner = partial(Runner, aws, plan.request.options, report, name)
     with own_pod.leaving(plan.cluster):
-        finished = _side_by_side(aws, plan, report, name)
+        finished = side_by_side.run(
+            aws,
+            plan.moves,
+            new_runner,
+            lambda runner, move: perform_one(runner, plan, move),
+            plan.request.parallel,
+        )
     for group in plan.idle:
-        _clear_dead_leases(aws, plan, group, report, name)
+        new_runner().clear_dead_leases(group)
     idle = listed([group.name for group in plan.idle])
     nothing = "No roll to abandon" if plan.request.abandon else "Nothing is out of date"
     return Outcome(
         " ".join([*finished, *([f"{nothing} in {idle}."] if idle else [])]) or f"{nothing}."
     )
-
-
-def _side_by_side(aws: Region, plan: Plan, report: Report, name: str | None) -> list[str]:
-    """Once one group stops, the others finish their batch and stop too: the cause may be shared."""
-    waiting = deque(plan.moves)
-    finished: dict[str, str] = {}
-    stops: dict[str, Refusal] = {}
-    failed = threading.Event()
-    moved: dict[Workload, Moved] = {}
-
-    def work() -> None:
-        while not failed.is_set() and not stops and (move := _next(waiting)):
-            runner = Runner(aws, plan.request.options, report, name)
-            runner.is_halted = failed.is_set
-            # The pods of the groups that are done may yet fail on their new nodes.
-            runner.memory.moved = dict(moved)
-            try:
-                with errors.explained():
-                    finished[move.blue.name] = perform_one(runner, plan, move)
-                moved.update(runner.memory.moved)
-            except Refusal as refusal:
-                stops[move.blue.name] = refusal
-                if not isinstance(refusal, AtCanary | OnOwnNode):
-                    failed.set()
-            except BaseException:
-                failed.set()
-                raise
-
-    width = min(plan.request.parallel or len(waiting), len(waiting))
-    if width > 1:
-        aws.clock.together([work] * width)
-    else:
-        work()
-    summaries = [finished[m.blue.name] for m in plan.moves if m.blue.name in finished]
-    if stops:
-        raise _first_cause(stops, summaries, [each.blue.name for each in waiting])
-    return summaries
-
-
-def _next(waiting: deque[Move]) -> Move | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
-
-
-def _first_cause(stops: dict[str, Refusal], finished: list[str], not_begun: list[str]) -> Refusal:
-    """One refusal for all the groups, with the exit code of the first that did not ask to stop."""
-    halted = [name for name, stop in stops.items() if isinstance(stop, Halted)]
-    causes = {name: stop for name, stop in stops.items() if name not in halted}
-    first = min(causes, key=lambda name: isinstance(causes[name], AtCanary | OnOwnNode))
-    cause = causes.pop(first)
-    notes = [
-        *([f"This is what stopped {first}."] if len(stops) > 1 else []),
-        *(f"{name} has stopped too. {stop.problems[-1]}" for name, stop in causes.items()),
-        *([f"Stopped between two batches: {listed(halted)}."] if halted else []),
-        *finished,
-        *([f"Not begun: {listed(not_begun)}."] if not_begun else []),
-    ]
-    return cause.adding(*notes)
 
 
 def perform_one(runner: Runner, plan: Plan, move: Move, *, by_apply: bool = False) -> str:
@@ -239,13 +183,3 @@ def perform_one(runner: Runner, plan: Plan, move: Move, *, by_apply: bool = Fals
     return (
         f"Rolled {counted(len(move.old), 'instance')} of {group.name}, which is at {group.desired}."
     )
-
-
-def _clear_dead_leases(
-    aws: Region, plan: Plan, group: Group, report: Report, name: str | None
-) -> None:
-    """A runner that died before its first change leaves only its lease."""
-    runner = Runner(aws, plan.request.options, report, name)
-    if runner.custody.leases.others(group):
-        with runner.holding_leases():
-            runner.take(group)

@@ -136,6 +136,12 @@ class Runner:
         self._subject = self._subject or known.name
         return self.until("open", attempt, patience_seconds=3 * EXPIRY_SECONDS)
 
+    def clear_dead_leases(self, group: Group) -> None:
+        """A runner that died before its first change, or after its last, leaves only its lease."""
+        if self.custody.leases.others(group):
+            with self.holding_leases():
+                self.take(group)
+
     def note(self, **changes: Any) -> None:
         """Changes the journal of the move as a whole."""
         blue = self.move.blue

@@ -81,7 +81,9 @@ def _outcome(runner: Runner) -> Outcome:
     blue, green = move.blue.group, move.green and move.green.group
     if move.journal.back or not green:
         rest = f", and {green.label} at {green.desired}" if green else ""
-        return Outcome(f"Rolled back: {blue.label} is at {blue.desired}{rest}.")
+        stay = "The pods that had moved stay where they are."
+        advice = (stay,) if move.journal.kind == "drain" else ()
+        return Outcome(f"Rolled back: {blue.label} is at {blue.desired}{rest}.", advice)
     detail = (
         f"Fleetkeel's provider leaves {blue.label} at zero. Any other tool that manages it, "
         "hashicorp/aws included, would grow it again, and so would a scheduled action."

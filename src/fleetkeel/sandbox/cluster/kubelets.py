@@ -90,7 +90,9 @@ class Kubelets:
         node = self._nodes.get(instance_id)
         if not node or node["metadata"].get("annotations", {}).get(SCALE_DOWN_DISABLED) == "true":
             return False
-        return all(_is_daemon(pod) or _is_finished(pod) for pod in self._pods_on(instance_id))
+        return all(
+            manifests.is_daemon(pod) or _is_finished(pod) for pod in self._pods_on(instance_id)
+        )
 
     def labels(self, instance_id: str) -> Mapping[str, str] | None:
         """None unless the instance is a Ready node."""
@@ -123,7 +125,11 @@ class Kubelets:
 
     def _drain(self, name: str) -> bool:
         """As EKS does to a managed node that is being terminated."""
-        pods = [pod for pod in self._pods_on(name) if not (_is_daemon(pod) or _is_finished(pod))]
+        pods = [
+            pod
+            for pod in self._pods_on(name)
+            if not (manifests.is_daemon(pod) or _is_finished(pod))
+        ]
         self._tasks.after(0, lambda: self._cordon_and_evict(name, pods))
         return not pods
 
@@ -186,7 +192,9 @@ class Kubelets:
             self._delete_pod(pod)
 
     def _start_pod(self, pod: Json, event: InstanceEvent) -> None:
-        start = self.starts(pod, event)
+        # No node here has any image.
+        may_pull = all(each["imagePullPolicy"] != "Never" for each in pod["spec"]["containers"])
+        start = self.starts(pod, event) if may_pull else "ErrImageNeverPull"
         if isinstance(start, str):
             self._tasks.after(0, lambda: self._report(pod, manifests.waiting(pod, start)))
             return
@@ -226,10 +234,6 @@ def _is_deleted(pod: Json) -> bool:
 
 def _is_finished(pod: Json) -> bool:
     return pod["status"].get("phase") in ("Succeeded", "Failed")
-
-
-def _is_daemon(pod: Json) -> bool:
-    return any(each["kind"] == "DaemonSet" for each in pod["metadata"].get("ownerReferences", ()))
 
 
 def _path(pod: Json) -> str:

@@ -67,6 +67,10 @@ def is_ready(item: Json) -> bool:
     return ready and "deletionTimestamp" not in item["metadata"]
 
 
+def is_daemon(pod: Json) -> bool:
+    return any(each["kind"] == "DaemonSet" for each in pod["metadata"].get("ownerReferences", ()))
+
+
 def _status(pod: Json, phase: str, state: Json) -> Json:
     ready = "running" in state
     containers = [

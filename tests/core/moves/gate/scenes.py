@@ -12,6 +12,7 @@ from fleetkeel.core.model import baseline, marks
 from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.model.claims import Claim, Debt
 from fleetkeel.core.model.cluster import (
+    PLACEHOLDERS,
     Budget,
     Budgets,
     ClusterView,
@@ -26,6 +27,7 @@ from fleetkeel.core.model.cluster import (
 )
 from fleetkeel.core.model.group import Group, Instance
 from fleetkeel.core.model.journal import Entry, digest
+from fleetkeel.core.model.supply import NodePool
 from fleetkeel.core.moves.acts import (
     Cordon,
     Detach,
@@ -43,6 +45,7 @@ from fleetkeel.core.moves.acts import (
     Terminate,
 )
 from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.moves.kinds import node_pool
 from fleetkeel.core.moves.move import Memory, Move, Moved
 from fleetkeel.core.moves.options import Options
 from fleetkeel.core.moves.snapshot import PodTargets, Snapshot
@@ -250,6 +253,17 @@ def cut(kind):
     journal = Entry("blue", kind="scale_in", step="trim", target=1)
     scene = _at_the_moment_for(kind, Scene(kind, group("blue", "old-0", "old-1"), None, journal))
     return scene.with_node("old-1", cordoned=False)
+
+
+def to_a_node_pool(kind):
+    """Blue is emptied. The new nodes are the NodePool's, and web-0 has a placeholder on one."""
+    journal = Entry("blue", kind="drain", peer="nodepool:general", step="empty", target=2)
+    scene = _at_the_moment_for(kind, Scene(kind, group("blue", "old-0", "old-1"), None, journal))
+    labels = {marks.NODE_POOL: "general"}
+    scene = scene.with_node("new-0", labels=labels).with_node("new-1", labels=labels)
+    supply = node_pool.supply(NodePool("general", Node("", "", labels=labels)))
+    marked = {marks.PLACEHOLDER: digest("blue"), marks.STANDS_FOR: "web-0"}
+    return scene.running(PLACEHOLDERS, "new-1", labels=marked, stays=True).seeing(supply=supply)
 
 
 def _at_the_moment_for(kind, scene):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from fleetkeel.core.model.cluster import Workload
 from fleetkeel.core.moves.acts import (
     Detach,
     Dismiss,
@@ -16,7 +17,7 @@ from fleetkeel.core.moves.acts import (
 )
 from fleetkeel.core.moves.gate import admission
 from fleetkeel.core.moves.options import Amount
-from tests.core.moves.gate.scenes import DRAIN, NOW, OPENING, TAKING, cut, shift
+from tests.core.moves.gate.scenes import DRAIN, NOW, OPENING, TAKING, cut, shift, to_a_node_pool
 from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
 DISRUPTIONS = (*TAKING, Detach, Recall, ResumeScaleIn)
@@ -114,4 +115,18 @@ def test_scale_in_is_not_resumed_while_aws_would_pick_an_instance_to_end():
         by="aws_has_nothing_to_choose",
         titled="Group runs more than its size",
         saying='"blue" runs more than its size of 1, so AWS would end instances such as old-0.',
+    )
+
+
+@for_each_kind(*OPENING, *DRAIN)
+def test_nothing_goes_to_a_node_pool_whose_node_lacks_a_daemon(kind):
+    cni = Workload("kube-system", "DaemonSet", "cni")
+    scene = to_a_node_pool(kind).running(cni, "old-1", "new-0", "new-1", stays=True)
+    assert_admitted(scene)
+    assert_held(
+        scene.with_pod("cni-2", ready=False),
+        by="supplied_nodes_run_their_daemons",
+        titled="New nodes are not ready",
+        saying="DaemonSet kube-system/cni runs on the old nodes, but not yet on new-1: its pod is "
+        "not ready. If that lasts, mend it or the new nodes, or go back.",
     )

@@ -5,7 +5,17 @@ from fleetkeel.core.moves.acts import Evict, Exclude, PassCanary, Reserve
 from fleetkeel.core.moves.gate import admission
 from fleetkeel.core.moves.gate.placement import OTHERS_CORDON_SECONDS
 from fleetkeel.core.moves.options import Amount
-from tests.core.moves.gate.scenes import API, DISPLACING, DRAIN, NOW, OPENING, cpus, cut, shift
+from tests.core.moves.gate.scenes import (
+    API,
+    DISPLACING,
+    DRAIN,
+    NOW,
+    OPENING,
+    cpus,
+    cut,
+    shift,
+    to_a_node_pool,
+)
 from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
 
@@ -44,8 +54,7 @@ def test_a_cut_leaves_a_zone_for_each_pod_that_needs_its_own(kind):
         scene,
         by="pods_fit_somewhere",
         titled="Pods fit on no node",
-        saying="Deployment shop/api needs a zone for each of its 2 pods, and would have nodes in "
-        "1 zone.",
+        saying="Deployment shop/api needs a zone for each of its 2 pods, and would have 1 zone.",
     )
 
 
@@ -151,3 +160,20 @@ def test_a_drain_does_not_wait_for_ever_for_another_move_to_cordon():
     scene = beside_red(shift(Evict)).with_node("red-0", cordoned=False)
     [objection] = admission.admit(scene.move, scene.acts).objections
     assert_admitted(scene.remembering(timers={objection.timer: NOW - OTHERS_CORDON_SECONDS}))
+
+
+@for_each_kind(*OPENING)
+def test_a_pod_goes_to_a_node_pool_only_once_its_placeholder_has_an_open_node(kind):
+    scene = to_a_node_pool(kind)
+    assert_admitted(scene)
+    for unprovided in (
+        scene.with_pod("placeholders-0", node=""),
+        scene.with_node("new-1", cordoned=True),
+    ):
+        assert_held(
+            unprovided,
+            by="pods_have_room",
+            titled="No room for the pods",
+            saying="The nodes that remain have no room for shop/web-0. The move asks "
+            "nodepool:general for more.",
+        )

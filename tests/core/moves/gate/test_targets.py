@@ -25,6 +25,7 @@ from tests.core.moves.gate.scenes import (
     WEB,
     cut,
     shift,
+    to_a_node_pool,
 )
 from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
@@ -239,3 +240,16 @@ def test_a_budget_holds_in_healthy_targets_and_not_only_in_ready_pods():
     scene = shift(Evict).with_budget(WEB, allowed=1).owing(WEB, 4, targets=4)
     assert_admitted(scene.with_pod_targets(WEB))
     assert_held(scene.with_pod_targets(WEB, web_3="initial"), by="within_allowance")
+
+
+@for_each_kind(*OPENING, Evict)
+def test_a_drain_takes_no_target_until_a_node_that_stays_is_one(kind):
+    scene = to_a_node_pool(kind)
+    assert_admitted(scene.with_targets(states(["old-0", "old-1", "new-0"])))
+    assert_held(
+        scene.with_targets(states(["old-0", "old-1"], unhealthy=["new-0"])),
+        by="others_are_targets_too",
+        titled="New targets are not healthy",
+        saying="arn:web has no healthy target but the nodes that are going. Its controller, or "
+        "you, must register the nodes that take over.",
+    )

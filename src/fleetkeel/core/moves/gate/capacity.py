@@ -44,6 +44,13 @@ def destination_serves(hearing: Hearing, act: Act) -> Iterator[Objection]:
         yield short
 
 
+def supplied_nodes_run_their_daemons(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    """In a group, such a node does not count as serving."""
+    move = hearing.move
+    if move.supply and (reasons := move.readiness.daemons):
+        yield Objection("New nodes are not ready", reasons, progress=len(move.lacking_daemons))
+
+
 def aws_has_nothing_to_choose(hearing: Hearing, act: Act) -> Iterator[Objection]:
     """It would end the excess without a drain."""
     group = hearing.move.source.group

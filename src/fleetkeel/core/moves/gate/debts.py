@@ -87,7 +87,7 @@ def moved_pods_still_serve(hearing: Hearing, act: Act) -> Iterator[Objection]:
     suspects = set(move.snapshot.pods.with_unready_pods) - move.ledger.ours.difference(
         move.memory.moved
     )
-    new = {node.name for node in move.nodes(move.new)}
+    new = {node.name for node in move.new_nodes}
     old = {node.name for node in move.nodes(move.old) if not move.intent.is_cut}
     states = {workload: _relapse(move, workload, old, new) for workload in suspects}
     if short := {workload: state for workload, state in states.items() if state}:

@@ -113,7 +113,8 @@ def one_pod_goes_ahead(hearing: Hearing, act: Act) -> Iterator[Objection]:
     move = hearing.move
     evicted = len(move.memory.evicted)
     is_first = evicted == 0 or (evicted == 1 and hearing.is_recovering)
-    is_trial = is_first and move.destination is not None and not hearing.new_nodes_run_pods
+    has_untried_nodes = bool(move.destination or move.new_nodes)
+    is_trial = is_first and has_untried_nodes and not hearing.new_nodes_run_pods
     if not ((is_trial and isinstance(act, Evict)) or move.options.until_canary):
         return
     is_under_way = hearing.is_stopping_pods or hearing.is_recovering

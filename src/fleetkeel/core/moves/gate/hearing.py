@@ -98,4 +98,5 @@ class Hearing:
 
     @cached_property
     def new_nodes_run_pods(self) -> bool:
-        return any(pod.ready for each in self.move.new for pod in self.move.pods_on([each]))
+        pods = self.move.snapshot.pods
+        return any(pod.ready for node in self.move.new_nodes for pod in pods.movable_on(node))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fleetkeel.core.model.cluster import Pod
 from fleetkeel.core.model.group import Instance
-from fleetkeel.core.moves import growth, room, topology
+from fleetkeel.core.moves import placeholders, room, topology
 from fleetkeel.core.moves.actions import Act
 from fleetkeel.core.moves.acts import Objection, Opening, Terminate
 from fleetkeel.core.moves.gate.hearing import Hearing
@@ -14,7 +14,7 @@ from fleetkeel.core.rules import fit
 from fleetkeel.core.wording import listed
 
 NO_FIT = "Pods fit on no node"
-NO_ROOM = "No room for the pods"
+NO_ROOM = placeholders.NO_ROOM
 # Moving a pod twice is better than standing still behind a move that is slow to begin its drain.
 OTHERS_CORDON_SECONDS = 600
 _OTHERS_CORDON = "others cordon"
@@ -26,8 +26,9 @@ def pods_fit_somewhere(hearing: Hearing, act: Act) -> Iterator[Objection]:
     move = hearing.move
     going = act.going if isinstance(act, Opening) else move.old
     if pods := room.moving(move, (each.id for each in going)):
-        places = [*room.remaining(move, going), *room.launchable(move)]
-        reasons = fit.misfits(pods, places) or topology.short_of_zones(move.snapshot, pods, places)
+        places = room.remaining(move, going), room.launchable(move)
+        reasons = fit.misfits(pods, [*places[0], *places[1]])
+        reasons = reasons or list(topology.short_of_places(move.snapshot, pods, *places))
         if reasons:
             yield _shortage(move, NO_FIT, reasons)
 
@@ -41,15 +42,18 @@ def pods_have_room(hearing: Hearing, act: Act) -> Iterator[Objection]:
         going, leaving = [], move.batch
     else:
         return
-    if not (left := room.crowded_out(move, going, [each.id for each in leaving])):
+    left = room.unprovided(move, leaving) if isinstance(act, Opening) else []
+    if not (left := left or room.crowded_out(move, going, [each.id for each in leaving])):
         return
-    can_launch = fit.nodes_needed(left, room.launchable(move)) > 0
+    can_launch = room.can_grow_for(move, left)
     if not can_launch and (reasons := fit.misfits(left, room.remaining(move, going))):
         yield _shortage(move, NO_FIT, reasons)
         return
     remedy = _TAKE_FEWER
     if can_launch and (side := move.destination):
         remedy = f'"{side.name}" cannot grow to fit them: its max_size is {side.group.max_size}.'
+    elif can_launch and move.supply:
+        remedy = f"The move asks {move.supply.name} for more."
     yield replace(_shortage(move, NO_ROOM, [_no_room_for(left), remedy]), crowded_out=left)
 
 
@@ -58,9 +62,13 @@ def room_is_not_promised_to_others(hearing: Hearing, act: Act) -> Iterator[Objec
     move = hearing.move
     theirs = {each for claim in move.ledger.others.values() for each in claim.reserved}
     ours = {each.id for each in _needing_room(move, act)}
+    if move.supply and not room.lacking_placeholders(move, ours):
+        return
     if theirs and (left := room.crowded_out(move, act.going, ours | theirs)):
         objection = _shortage(move, NO_ROOM, [_no_room_for(left), _TAKE_FEWER])
-        if move.destination:
+        if move.supply:
+            objection = replace(objection, crowded_out=room.lacking_placeholders(move, ours))
+        elif move.destination:
             # It can grow once the others' pods have found their places, so it need only wait.
             reasons = [_no_room_for(left), *_also_going(move)]
             objection = Objection(NO_ROOM, reasons, progress=objection.progress)
@@ -71,7 +79,7 @@ def _needing_room(move: Move, act: Opening) -> Sequence[Instance]:
     """A surge makes room batch by batch. Otherwise all of it must be there before the first."""
     if move.journal.step == "canary":
         return ()  # Only one pod is to try it, and that it fits there is another rule's concern.
-    return act.going if growth.surge(move) is None else act.batch
+    return act.batch if move.is_gradual else act.going
 
 
 def _no_room_for(pods: Sequence[Pod]) -> str:

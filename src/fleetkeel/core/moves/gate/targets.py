@@ -99,6 +99,24 @@ def remaining_targets_are_healthy(hearing: Hearing, act: Act) -> Iterator[Object
             yield Objection("Remaining targets are not healthy", [reason], progress=left)
 
 
+def others_are_targets_too(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    """No target group is worn down batch by batch, only for the last to be refused."""
+    move = hearing.move
+    if not move.intent.is_drain or move.journal.step == "canary":
+        return
+    going = {each.id for each in move.source.group.instances} | move.ledger.going_elsewhere
+    for arn, states in move.snapshot.all_health.items():
+        others = {state for each, state in states.items() if each not in going}
+        # With local health a node turns healthy only once it has been given a pod.
+        enough = {"healthy", "unhealthy"} if move.has_local_health(arn) else {"healthy"}
+        if healthy(states, move.old) and others.isdisjoint(enough):
+            reason = (
+                f"{arn} has no healthy target but the nodes that are going. Its controller, or "
+                "you, must register the nodes that take over."
+            )
+            yield Objection(NOT_HEALTHY, [reason])
+
+
 def detaching_costs_no_target(hearing: Hearing, act: Act) -> Iterator[Objection]:
     """With local health, pods that serve may be on the nodes that green keeps in a rollback."""
     assert isinstance(act, Detach)

@@ -1,0 +1,54 @@
+"""Reads Karpenter's NodePools."""
+
+from fleetkeel.core.model import marks
+from fleetkeel.core.model.cluster import Json, Node, Taint
+from fleetkeel.core.model.supply import NODE_POOL_PREFIX, NodePool
+from fleetkeel.core.problems import Problem, Refusal, suggest
+from fleetkeel.kube import parse, role
+from fleetkeel.kube.calls import Call
+
+_PATH = "/apis/karpenter.sh/v1/nodepools"
+
+
+def read(call: Call, cluster: str, name: str) -> NodePool:
+    reply = call("GET", _PATH, None, (403, 404))
+    if reply.status == 403:
+        raise Refusal(role.placeholders_denied(cluster, reply.message))
+    if reply.status == 404:
+        detail = (
+            f"{cluster} does not serve karpenter.sh/v1. Install Karpenter 1.0 or later and create "
+            "the NodePool, or name the right cluster."
+        )
+        raise Refusal(Problem("The cluster has no Karpenter", detail))
+    found = {each["metadata"]["name"]: each for each in reply.body["items"]}
+    if name not in found:
+        hint = suggest(name, found) or "`kubectl get nodepools` lists those that it has."
+        detail = f"{cluster} has no {NODE_POOL_PREFIX}{name}. {hint}"
+        raise Refusal(Problem("Unknown NodePool", detail))
+    return _parse(found[name])
+
+
+def _parse(item: Json) -> NodePool:
+    name, template = item["metadata"]["name"], item["spec"].get("template", {})
+    spec, used = template.get("spec", {}), item.get("status", {}).get("resources", {})
+    labels = {**template.get("metadata", {}).get("labels", {}), marks.NODE_POOL: name}
+    taints = (Taint(t["key"], t.get("value", ""), t["effect"]) for t in spec.get("taints") or ())
+    strict = tuple(each for each in taints if each.effect != "PreferNoSchedule")
+    headroom = {
+        resource: parse.thousandths(str(limit)) - parse.thousandths(str(used.get(resource, 0)))
+        for resource, limit in item["spec"].get("limits", {}).items()
+    }
+    requirements = parse.requirements({"matchExpressions": spec.get("requirements")})
+    node = Node("", "", labels=labels, taints=strict)
+    return NodePool(name, node, requirements, headroom, _fault(item))
+
+
+def _fault(item: Json) -> str:
+    if "deletionTimestamp" in item["metadata"]:
+        return "it is being deleted"
+    if "replicas" in item["spec"]:
+        return "it has a fixed number of replicas"
+    ready = parse.condition(item, "Ready")
+    if ready.get("status") == "True":
+        return ""
+    return f"it is not Ready ({ready.get('message') or 'Karpenter has not said why'})"
