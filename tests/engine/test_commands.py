@@ -149,6 +149,22 @@ def test_status_says_why_a_group_is_not_ready(world):
     assert world.sandbox.writes() == []
 
 
+def test_node_groups_go_by_their_own_names(world):
+    written, behind = "nodegroup:prod/green", world.sandbox.node_group("prod", "green", 0, 9, 0)
+    code, output = run(world, "shift", "blue", written, *SHIFT[3:], "--yes")
+    assert (code, f"Shift blue (4) -> {written} (0)" in output) == (0, True)
+    assert [written, "ready", "4", "4", "0", "9"] in map(
+        str.split, run(world, "status")[1].splitlines()
+    )
+    assert f"{written} took over" in run(world, "status", "blue")[1]
+    (report,) = events(run(world, "status", written, "--json")[1])
+    assert [(each["name"], each["node_group"]) for each in report["groups"]] == [
+        (behind, {"cluster": "prod", "name": "green"})
+    ]
+    code, output = run(world, "status", "nodegroup:prod/gren")
+    assert (code, f'Did you mean "{written}"?' in output) == (1, True)
+
+
 def test_status_counts_the_instances_that_latest_has_left_behind(world):
     def out_of_date():
         (report,) = events(run(world, "status", "blue", "--json")[1])

@@ -13,7 +13,10 @@ from fleetkeel.core.problems import Refusal
 def status(
     groups: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[GROUP]...", help="By default, every group in the region."),
+        typer.Argument(
+            metavar="[GROUP]...",
+            help="A name, or nodegroup:CLUSTER/NAME. By default, every group in the region.",
+        ),
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date.")] = False,
     interval: Annotated[int, typer.Option(min=1, max=3600, help="Seconds between updates.")] = 5,

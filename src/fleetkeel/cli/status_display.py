@@ -93,13 +93,13 @@ def _table(statuses: Sequence[Status]) -> Table:
     for each in statuses:
         group = each.group
         sizes = (each.serving, group.desired, group.min_size, group.max_size)
-        table.add_row(plain(group.name), plain(each.state, _style(each)), *map(str, sizes))
+        table.add_row(plain(group.label), plain(each.state, _style(each)), *map(str, sizes))
     return table
 
 
 def _details(status: Status, *, bars: bool) -> Iterator[RenderableType]:
     group = status.group
-    yield plain(f"{group.name}  ", "bold") + plain(status.state, _style(status))
+    yield plain(f"{group.label}  ", "bold") + plain(status.state, _style(status))
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", no_wrap=True, min_width=12)
     grid.add_column(overflow="fold")
@@ -115,6 +115,8 @@ def _details(status: Status, *, bars: bool) -> Iterator[RenderableType]:
 
 def _facts(status: Status) -> Iterator[tuple[str, str]]:
     group = status.group
+    if group.node_group:
+        yield "Group", group.name
     states = ", ".join(f"{count} {state}" for state, count in group.states.most_common())
     yield "Instances", states or "none"
     for number, reason in enumerate(status.reasons):
@@ -132,22 +134,25 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
     if refresh := status.refresh:
         yield "Refresh", f"{refresh.status}, {refresh.percent}% done. {refresh.reason}".strip()
     if status.move:
-        yield status.move.kind.capitalize().replace("_", "-"), _describe(status.move)
+        yield (
+            status.move.kind.capitalize().replace("_", "-"),
+            _describe(status.move, status.peer_label),
+        )
         if (left := status.move.nodes_left) is not None:
             pending = status.move.pods_pending
             pods = "" if pending is None else f"; {counted(pending, 'pod')} Pending"
             yield "", f"{counted(left, 'instance')} left to remove{pods}"
     elif group.is_retired:
-        yield "Retired", f"{status.successor} took over" if status.successor else "by a destroy"
+        yield "Retired", f"{status.peer_label} took over" if status.successor else "by a destroy"
 
 
-def _describe(move: MoveStatus) -> str:
+def _describe(move: MoveStatus, peer: str) -> str:
     if move.step is None:
-        doing = f"green for {move.peer}"
+        doing = f"green for {peer}"
     else:
         direction = "rolling back from" if move.rolling_back else "moving to"
-        peer = f"{direction} {move.peer}, " if move.peer else ""
-        doing = f'{peer}at step "{move.step}", target {move.target}'
+        heading = f"{direction} {peer}, " if peer else ""
+        doing = f'{heading}at step "{move.step}", target {move.target}'
     if move.is_running:
         return f"{doing}; runner {move.runner} is active"
     undo = "roll it back" if move.kind in ("shift", "destroy") else "abandon it"
@@ -161,6 +166,7 @@ def _as_json(status: Status) -> dict[str, Any]:
     return {
         "name": group.name,
         "arn": group.arn,
+        "node_group": group.node_group and asdict(group.node_group),
         "state": status.state,
         "unit": group.capacity_type,
         "ready": status.serving,

@@ -18,7 +18,7 @@ from fleetkeel.core.moves.options import Amount, Options
 from fleetkeel.core.problems import Refusal
 from fleetkeel.core.rules import readiness
 from fleetkeel.core.rules.eviction import Consent
-from fleetkeel.engine import images, observe
+from fleetkeel.engine import images, kinds, observe
 from fleetkeel.engine.moves import leases
 from fleetkeel.engine.moves.cluster_reader import ClusterReader
 from fleetkeel.engine.moves.observer import SEARCH_SECONDS, Observer
@@ -57,6 +57,8 @@ class Status:
     move: MoveStatus | None = None
     out_of_date: int | None = None
     """Instances of an old launch template. None if that was not looked into."""
+    peer_label: str = ""
+    """What users call the other group of its move, or the one that took over from it."""
 
     @property
     def state(self) -> str:
@@ -84,6 +86,7 @@ def survey(
     allow_missing: bool = False,
 ) -> list[Status]:
     """The named groups, or all of them. Of all, only the unsettled ones cost further calls."""
+    names = [kinds.group_name(aws, name) for name in names]
     if names:
         found = observe.existing(aws, names)
         missing = [name for name in names if name not in found]
@@ -91,9 +94,21 @@ def survey(
             raise observe.unknown(aws, missing)
         groups = [found[name] for name in dict.fromkeys(names) if name in found]
     else:
-        groups = sorted(aws.groups.all(), key=lambda group: group.name)
+        groups = sorted(aws.groups.all(), key=lambda group: group.label)
     nodes = cluster.nodes() if cluster else None
-    return [_status(aws, group, cluster, nodes, closely=bool(names)) for group in groups]
+    statuses = [_status(aws, group, cluster, nodes, closely=bool(names)) for group in groups]
+    return _with_peer_labels(aws, statuses)
+
+
+def _with_peer_labels(aws: Region, statuses: Sequence[Status]) -> list[Status]:
+    """Marks have the names of Auto Scaling groups, which for a node group mean little."""
+    peers = [each.move.peer if each.move else each.successor or "" for each in statuses]
+    known = {each.group.name: each.group for each in statuses}
+    known |= observe.existing(aws, sorted({*peers} - known.keys()))
+    return [
+        replace(status, peer_label=known[peer].label if peer in known else peer)
+        for status, peer in zip(statuses, peers, strict=True)
+    ]
 
 
 def _is_changing(group: Group) -> bool:

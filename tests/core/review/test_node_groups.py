@@ -1,9 +1,20 @@
 import pytest
 
-from devtools.plans import CREATE, CREATE_FIRST, DELETE, DELETE_FIRST, UPDATE, Draft
+from devtools.plans import (
+    CREATE,
+    CREATE_FIRST,
+    DELETE,
+    DELETE_FIRST,
+    NODE_TAGS,
+    UPDATE,
+    WEB,
+    Draft,
+    group,
+    new_group,
+)
 from fleetkeel.core.rules.sizing import Sizes
 from fleetkeel.core.values import UNKNOWN
-from tests.core.review.reviewing import review, verdict
+from tests.core.review.reviewing import GROUP, review, verdict
 
 ADDRESS = 'aws_eks_node_group.n["blue"]'
 NAMED = {"arn": "arn", "cluster_name": "prod", "node_group_name": "blue"}
@@ -52,3 +63,41 @@ def test_fleetkeels_size_resource():
     assert verdict(review(cut)) == (["scale-in"], [])
     (released,) = review(Draft().add(address, DELETE, before)).outcomes
     assert (released.size.after, released.findings) == (45, ())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "successor", "dangers"),
+    [
+        ({}, node_group(3), ADDRESS, ["no-drain", "nothing-waits", "small-successor"]),
+        ({"policy": {}}, node_group(20), ADDRESS, ["nothing-waits"]),
+        (
+            {"policy": {}, "target_group_arns": [WEB]},
+            node_group(20),
+            ADDRESS,
+            ["attachment-lost", "nothing-waits"],
+        ),
+        (
+            {"policy": {}, "desired_capacity_type": "vcpu"},
+            node_group(20),
+            ADDRESS,
+            ["nothing-waits", "size-unknown"],
+        ),
+        ({"policy": {}}, node_group(20, cluster_name="staging"), None, ["no-successor"]),
+        ({"policy": {}}, node_group(20, region="eu-west-1"), None, ["no-successor"]),
+        ({"policy": {"lineage": "workers"}}, node_group(20), None, ["no-successor"]),
+    ],
+)
+def test_a_group_of_twenty_is_swapped_for_a_node_group(old, new, successor, dangers):
+    draft = Draft().add(GROUP, DELETE, group("w", 20, tag=NODE_TAGS, **old))
+    report = review(draft.add(ADDRESS, CREATE, None, new | {"arn": UNKNOWN}))
+    assert (report.outcomes[0].successor, verdict(report)[0]) == (successor, dangers)
+
+
+@pytest.mark.parametrize(
+    ("tags", "successor", "dangers"),
+    [(NODE_TAGS, GROUP, ["nothing-waits", "small-successor"]), ([], None, ["no-successor"])],
+)
+def test_a_node_group_is_swapped_for_a_group(tags, successor, dangers):
+    draft = Draft().add(ADDRESS, DELETE, node_group(20))
+    report = review(draft.add(GROUP, CREATE, None, new_group("w", 3, tag=tags)))
+    assert (report.outcomes[0].successor, verdict(report)[0]) == (successor, dangers)

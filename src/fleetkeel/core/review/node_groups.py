@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from fleetkeel.core.review import resizing
+from fleetkeel.core.review import resizing, swaps
 from fleetkeel.core.review.fleet import Fleet, figure
 from fleetkeel.core.review.groups import falls_short, number, text
-from fleetkeel.core.review.order import Answer, destroying, writing
 from fleetkeel.core.review.plan import NODE_GROUP, NODE_GROUP_SIZE, Action, Resource
 from fleetkeel.core.review.report import (
     Finding,
@@ -17,6 +16,7 @@ from fleetkeel.core.review.report import (
     judged,
     warning,
 )
+from fleetkeel.core.review.swaps import Newcomer
 from fleetkeel.core.rules.sizing import Sizes
 from fleetkeel.core.values import Values, only
 
@@ -33,15 +33,15 @@ def review(resource: Resource, fleet: Fleet) -> Outcome:
     instances, successor, after = Instances.KEPT, None, now.desired if resource.before else None
     findings: list[Finding] = []
     if resource.is_destroyed and resource.type == NODE_GROUP:
-        instances, successor = Instances.TERMINATED, _successor(resource, fleet)
-        after = number(_sizes(successor.after).get("desired_size")) if successor else 0
+        instances, successor = Instances.TERMINATED, swaps.for_node_group(resource, fleet)
+        after = successor.size if successor else 0
     elif resource.action is Action.CREATE and resource.type == NODE_GROUP:
         after = number(_sizes(resource.after).get("desired_size"))
     elif resource.action is Action.UPDATE:
         after = _resized(resource, recorded, now).capacity
         if any(resource.before.get(name) != resource.after.get(name) for name in _ROLLS):
             instances = Instances.ROLLED
-    is_hidden = any(_hides_size(each) for each in (resource, successor) if each)
+    is_hidden = _hides_size(resource) or bool(successor and successor.hides_size)
     if now.desired and instances is Instances.TERMINATED:
         findings += _removal(resource, successor, Size(now.desired, after), is_hidden, fleet)
     elif now.desired:
@@ -52,7 +52,7 @@ def review(resource: Resource, fleet: Fleet) -> Outcome:
         fleet.secrets.hide(name) or None,
         Size(now.desired if resource.before else None, after, is_hidden),
         instances,
-        successor.address if successor else None,
+        successor.resource.address if successor else None,
         was_read_live=was_read_live,
         findings=tuple(findings),
     )
@@ -86,41 +86,16 @@ def _resized(resource: Resource, recorded: Sizes, now: Sizes) -> resizing.Resize
     return resizing.as_sent([after.get(name) if is_sent else None for name in _SIZES], now)
 
 
-def _successor(old: Resource, fleet: Fleet) -> Resource | None:
-    """Its replacement, or else a new node group of the cluster, from the same block if possible."""
-    found = [
-        each
-        for each in fleet.plan.of_type(NODE_GROUP)
-        if (each.address == old.address and each.action is not Action.DESTROY)
-        or (
-            each.action is Action.CREATE
-            and text(each.after["cluster_name"]) in ("", old.before["cluster_name"])
-        )
-    ]
-    return max(found, key=lambda r: (r.address == old.address, r.block == old.block), default=None)
-
-
 def _removal(
-    old: Resource, new: Resource | None, size: Size, is_hidden: bool, fleet: Fleet
+    old: Resource, new: Newcomer | None, size: Size, is_hidden: bool, fleet: Fleet
 ) -> Iterator[Finding]:
-    nodes = figure(size.now or 0, is_hidden)
     if new is None:
+        nodes = figure(size.now or 0, is_hidden)
         message = f"The node group runs {nodes} nodes, and the plan adds none in its place."
-        remedy = "Drain its nodes and scale it to zero first."
+        remedy = "Empty it first, with `fleetkeel shift`."
         yield danger(Kind.NO_SUCCESSOR, f"{message} {_BRIEF_DRAIN}", remedy)
         return
-    remedy = "Add the new node group in one apply, and empty and remove this one in later ones."
-    if new.is_created and fleet.order.is_after(destroying(old), writing(new)) is not Answer.YES:
-        message = "Nothing in the plan makes the destroy wait until the successor is running."
-        yield danger(Kind.NOTHING_WAITS, message, remedy)
-    if size.after is None:
-        message = f"The node group runs {nodes}, and the plan does not show the successor's size."
-        yield danger(Kind.SIZE_UNKNOWN, message, remedy)
-    elif falls_short(size.after, size.now or 0):
-        message = (
-            f"The node group runs {nodes}, but its successor has {figure(size.after, is_hidden)}."
-        )
-        yield danger(Kind.SMALL_SUCCESSOR, message, remedy)
+    yield from swaps.dangers(old, new.resource, size, is_hidden, fleet)
     yield warning(Kind.NO_DRAIN, _BRIEF_DRAIN)
 
 

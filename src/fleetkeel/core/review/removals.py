@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fleetkeel.core.review import groups, losses, needs, traffic
+from fleetkeel.core.review import groups, losses, needs, swaps, traffic
 from fleetkeel.core.review import resource_types as types
 from fleetkeel.core.review.fleet import Fleet, figure
 from fleetkeel.core.review.groups import PlannedGroup, falls_short, number, text
@@ -19,6 +19,7 @@ from fleetkeel.core.review.report import (
 )
 from fleetkeel.core.review.secrets import code
 from fleetkeel.core.review.successors import Successor
+from fleetkeel.core.review.swaps import Newcomer
 from fleetkeel.core.rules import ownership
 from fleetkeel.core.schema.group import HOOKS
 
@@ -28,21 +29,28 @@ _USE_A_LINEAGE = "Adopt the group and apply the tag `fleetkeel:lineage` first."
 def review(old: PlannedGroup, successor: Successor | None, fleet: Fleet) -> Outcome:
     lost = _lost(old, successor, fleet)
     findings = [*losses.staleness(old)]
-    if old.capacity:
+    node_group = None if successor else swaps.for_group(old, fleet)
+    if old.capacity and node_group:
+        findings += _swap(old, node_group, fleet)
+    elif old.capacity:
         findings += _dangers(old, successor, fleet)
     if successor:
         findings += losses.of_entries(lost, "The successor lacks")
     policy = fleet.draining(old)
     drain = policy.drain if policy.drains("destroy") else None
-    size = Size(old.capacity, 0, old.hides_size)
+    size, label = Size(old.capacity, 0, old.hides_size), None
     if successor:
         size = Size(old.capacity, successor.final_capacity, successor.hides_size)
+        label = successor.label
+    elif node_group:
+        size = Size(old.capacity, node_group.size, old.hides_size or node_group.hides_size)
+        label = node_group.resource.address
     return Outcome(
         old.resource,
         fleet.secrets.hide(old.name),
         size,
         Instances.TERMINATED,
-        successor.label if successor else None,
+        label,
         drain and fleet.secrets.hide(drain),
         lost,
         old.was_read_live,
@@ -81,6 +89,15 @@ def _dangers(old: PlannedGroup, successor: Successor | None, fleet: Fleet) -> It
         yield from traffic.of_destroyed(old, successor, fleet)
     if successor or is_drained:  # Otherwise everything ends at once, and the order is no matter.
         yield from needs.of_destroyed(old, fleet)
+
+
+def _swap(old: PlannedGroup, new: Newcomer, fleet: Fleet) -> Iterator[Finding]:
+    size, is_hidden = Size(old.capacity, new.size), old.hides_size or new.hides_size
+    yield from swaps.dangers(old.resource, new.resource, size, is_hidden, fleet)
+    if not fleet.draining(old).drains("destroy"):
+        yield from losses.undrained(old, fleet, "The old nodes are terminated", "destroy")
+    yield from traffic.of_swapped(old, fleet)
+    yield from needs.of_destroyed(old, fleet)
 
 
 def _no_successor(old: PlannedGroup, fleet: Fleet) -> Finding:

@@ -50,7 +50,7 @@ def _block(name: str, *fields: Field) -> Field:
 
 
 _SIZES = _of(Kind.INTEGER, "min_size", "max_size", "desired_size")
-_NODE_GROUP = _texts("arn", "cluster_name", "node_group_name")
+_NODE_GROUP = _texts("arn", "cluster_name", "node_group_name", "region")
 
 FIELDS: Mapping[str, Fields] = {
     GROUP: table(

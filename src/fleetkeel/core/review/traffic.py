@@ -6,7 +6,7 @@ from itertools import accumulate
 from fleetkeel.core.review import groups
 from fleetkeel.core.review import resource_types as types
 from fleetkeel.core.review.fleet import Fleet
-from fleetkeel.core.review.groups import PlannedGroup, falls_short, number
+from fleetkeel.core.review.groups import PlannedGroup, falls_short, number, text
 from fleetkeel.core.review.needs import KEEP_IT, SAVED_PLAN_TELLS, about
 from fleetkeel.core.review.neighbours import target_of
 from fleetkeel.core.review.order import Answer, destroying
@@ -88,6 +88,18 @@ def of_destroyed(old: PlannedGroup, successor: Successor, fleet: Fleet) -> Itera
                 yield from _detached_early(attachment, old, successor, fleet)
         elif not successor.is_handed_over_to and not _waits_for(target, successor):
             yield _gap(target, fleet)
+
+
+def of_swapped(old: PlannedGroup, fleet: Fleet) -> Iterator[Finding]:
+    """A new node group's own group has no name yet, and nothing waits for its targets."""
+    created = (each for each in fleet.plan.of_type(*types.ATTACHMENTS) if each.is_created)
+    unnamed = (each for each in created if not text(each.after["autoscaling_group_name"]))
+    coming = {target_of(each.after) for each in unnamed}
+    for target in sorted(fleet.attached(old)):
+        if target in coming:
+            yield _gap(target, fleet)
+        else:
+            yield _lost(target, old, fleet, "The successor is not attached to")
 
 
 def _destroyed_attachments(group: PlannedGroup, fleet: Fleet) -> dict[str, list[Resource]]:
