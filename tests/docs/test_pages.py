@@ -89,6 +89,7 @@ output "eks_managed_node_groups" { value = module.eks_managed_node_group }
 NODE_GROUP_MODULE = """
 variable "name" {}
 output "node_group_id" { value = "prod:${var.name}" }
+output "node_group_arn" { value = "ARN" }
 """
 EKS_ROOT = """
 variable "node_groups" {}
@@ -103,7 +104,11 @@ module "eks" {
 def test_the_managed_node_group_recipe_applies_to_a_module_with_upstreams_outputs(stage):
     stage.sandbox.node_group("prod", "blue", 1, 10, 5)
     stage.workspace.write(EKS_MODULE, "eks/main.tf")
-    stage.workspace.write(NODE_GROUP_MODULE, "eks/node-group/main.tf")
+    eks = stage.sandbox.client("eks")
+    arn = eks.describe_nodegroup(clusterName="prod", nodegroupName="blue")["nodegroup"][
+        "nodegroupArn"
+    ]
+    stage.workspace.write(NODE_GROUP_MODULE.replace("ARN", arn), "eks/node-group/main.tf")
     stage.workspace.write(REQUIRED + EKS_ROOT + hcl("docs/eks-managed-node-groups.md")[1])
     stage.set(node_groups={"blue": {"min_size": 8, "max_size": 20, "desired_size": 9}})
     stage.workspace.init()

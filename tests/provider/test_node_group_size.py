@@ -22,7 +22,8 @@ def sizes(sandbox):
 @pytest.fixture
 def driver(sandbox):
     sandbox.node_group("prod", "nodes", 1, 100, 45)
-    return Driver(connect(sandbox), "fleetkeel_eks_node_group_size")
+    undrained = connect(sandbox, policy=[{"drain_on": []}])
+    return Driver(undrained, "fleetkeel_eks_node_group_size")
 
 
 def test_taking_over_and_letting_go_write_nothing(driver, sandbox):

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from fleetkeel.engine.observe import Identity
 
 
+def is_teardown() -> bool:
+    return os.environ.get("FLEETKEEL_TEARDOWN") == "1"
+
+
 class Context:
     def __init__(self, config: Values, clock: Clock) -> None:
         self.clock = clock

@@ -42,3 +42,7 @@ class Run:
     """The cuts and destroys that take nodes out of their clusters."""
     unfinished: dict[str, list[Group]] = field(default_factory=dict)
     """By region: the groups whose create has not succeeded."""
+    node_groups_going: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By region and cluster: a running node group whose size resource is destroyed."""
+    node_groups_coming: set[tuple[str, str]] = field(default_factory=set)
+    """The regions and clusters that get a new node group, at an address of its own."""

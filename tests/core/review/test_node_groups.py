@@ -101,3 +101,41 @@ def test_a_node_group_is_swapped_for_a_group(tags, successor, dangers):
     draft = Draft().add(ADDRESS, DELETE, node_group(20))
     report = review(draft.add(GROUP, CREATE, None, new_group("w", 3, tag=tags)))
     assert (report.outcomes[0].successor, verdict(report)[0]) == (successor, dangers)
+
+
+SIZE = "fleetkeel_eks_node_group_size.n"
+FOLLOWING = {
+    **NAMED,
+    "min_size": 1,
+    "max_size": 50,
+    "desired_size": 3,
+    "live_capacity": 20,
+    "node_group_arn": "arn",
+    "node_group_creates_first": True,
+    "effective_policy": {"drain": "eks:prod"},
+}
+UNDRAINED = {"effective_policy": {"drain": "eks:prod", "drain_on": ""}}
+
+
+@pytest.mark.parametrize(
+    ("edit", "size", "drain", "expected"),
+    [
+        ({}, 20, "eks:prod", ([], [])),
+        (UNDRAINED, 20, None, ([], ["no-drain"])),
+        ({"node_group_arn": None}, 3, None, (["small-successor"], ["no-drain"])),
+    ],
+)
+def test_a_replacement_that_the_size_resource_hands_over(edit, size, drain, expected):
+    unknown = dict.fromkeys(("arn", "node_group_name", "node_group_arn", "live_capacity"), UNKNOWN)
+    draft = Draft().add(ADDRESS, CREATE_FIRST, node_group(20), node_group(3))
+    report = review(draft.add(SIZE, UPDATE, FOLLOWING, FOLLOWING | unknown | edit))
+    (old,) = (each for each in report.outcomes if each.resource.address == ADDRESS)
+    assert (old.size.after, old.drain, verdict(report)) == (size, drain, expected)
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"), [({}, ([], ["scale-in"])), (UNDRAINED, (["scale-in"], []))]
+)
+def test_a_cut_is_no_danger_if_it_is_drained(edit, expected):
+    after = FOLLOWING | {"max_size": 9, "live_capacity": 9} | edit
+    assert verdict(review(Draft().add(SIZE, UPDATE, FOLLOWING, after))) == expected

@@ -6,6 +6,7 @@ from typing import Any
 from fleetkeel.aws.client import errors, polling
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core import durations
+from fleetkeel.core.model.group import Group
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.rules.sizing import Sizes, SizeWrite
 
@@ -15,11 +16,18 @@ class NodeGroup:
     cluster: str
     name: str
     arn: str
-    sizes: Sizes
+    copy: Sizes
+    """As EKS has them. Its desired size trails the group behind, where an autoscaler writes."""
     status: str
     issues: tuple[str, ...]
     group_names: tuple[str, ...]
     """Of the Auto Scaling group behind it. EKS makes one, while the node group is being created."""
+    behind: Group | None = None
+    """That group without its instances, if it was read."""
+
+    @property
+    def sizes(self) -> Sizes:
+        return replace(self.copy, desired=self.behind.desired) if self.behind else self.copy
 
     @property
     def is_busy(self) -> bool:
@@ -33,7 +41,6 @@ class Update:
 
 
 def describe(aws: Region, cluster: str, name: str) -> NodeGroup | None:
-    """With EKS's copy of the desired size, which trails what an autoscaler writes."""
     try:
         found = aws.eks.describe_nodegroup(clusterName=cluster, nodegroupName=name)["nodegroup"]
     except errors.AWS_ERRORS as error:
@@ -48,12 +55,11 @@ def describe(aws: Region, cluster: str, name: str) -> NodeGroup | None:
 
 
 def read(aws: Region, cluster: str, name: str) -> NodeGroup | None:
-    """With its live desired size."""
-    found = describe(aws, cluster, name)
-    if not found or not (behind := aws.groups.named(found.group_names, instances=False)):
-        return found
-    desired = sum(group.desired for group in behind.values())
-    return replace(found, sizes=replace(found.sizes, desired=desired))
+    """With the group behind it."""
+    if not (found := describe(aws, cluster, name)):
+        return None
+    behind = aws.groups.named(found.group_names, instances=False).values()
+    return replace(found, behind=next(iter(behind), None))
 
 
 def read_when_idle(aws: Region, cluster: str, name: str, timeout: float) -> NodeGroup | None:

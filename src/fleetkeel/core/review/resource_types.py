@@ -67,7 +67,14 @@ FIELDS: Mapping[str, Fields] = {
         _block("scaling_config", *_SIZES),
         _block("launch_template", *_texts("version")),
     ),
-    NODE_GROUP_SIZE: table(*_NODE_GROUP, *_SIZES, *_of(Kind.INTEGER, "live_capacity")),
+    NODE_GROUP_SIZE: table(
+        *_NODE_GROUP,
+        *_SIZES,
+        *_texts("node_group_arn"),
+        *_of(Kind.BOOL, "node_group_creates_first"),
+        *_of(Kind.INTEGER, "live_capacity"),
+        *_of(Kind.STRING_MAP, "effective_policy"),
+    ),
     TEMPLATE: table(
         *_texts("id", "name"),
         *_of(Kind.STRING_SET, "vpc_security_group_ids"),

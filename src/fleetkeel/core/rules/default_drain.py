@@ -48,10 +48,20 @@ def in_an_update(situation: Situation, live_hooks: Iterable[Values] = ()) -> Sit
 
 def out_of_reach(policy: Policy, refusal: Refusal) -> Problem:
     name = (policy.drain or "").removeprefix("eks:")
+    which = f"the cluster that the tag {CLUSTER_TAG}{name} names"
+    how = "first apply one of these by itself, in the policy or as a fleetkeel: tag"
+    return _cannot_drain(which, how, policy, refusal)
+
+
+def node_group_out_of_reach(policy: Policy, refusal: Refusal) -> Problem:
+    how = "set one of these in the policy of the provider or of this resource"
+    return _cannot_drain(str(policy.drain), how, policy, refusal)
+
+
+def _cannot_drain(which: str, how: str, policy: Policy, refusal: Refusal) -> Problem:
     detail = (
-        f"This plan would end nodes of the cluster that the tag {CLUSTER_TAG}{name} names, so it "
-        "must drain them. Give it access to that cluster, or first apply one of these by itself, "
-        "in the policy or as a fleetkeel: tag:\n"
+        f"This plan would end nodes of {which}, so it must drain them. Give it access to that "
+        f"cluster, or {how}:\n"
         '- drain = "CONTEXT", if the cluster is reached through a kubeconfig\n'
         f'- drain = "{policy.drain}", if only the apply has access\n'
         "- drain_on = [], to end the nodes without a drain\n"

@@ -73,7 +73,7 @@ class NodeGroupControls:
         live = Sizes(group.min_size, group.max_size, group.desired)
         try:
             self._update_id = node_groups.resize(
-                self._aws, found, sizing.write_through_eks(sizes, live, found.sizes)
+                self._aws, found, sizing.write_through_eks(sizes, live, found.copy)
             )
         except errors.AWS_ERRORS as error:
             if errors.code(error) == "ResourceInUseException":

@@ -28,6 +28,8 @@ from fleetkeel.engine.lineages import Lineage
 # What the rest of the cluster has no place for, a successor will take.
 _ABOUT_ROOM = (NO_FIT, NO_ROOM)
 
+OutOfReach = Callable[[Policy, Refusal], Problem]
+
 
 def of_destroy(
     aws: Region,
@@ -60,10 +62,22 @@ def of_destroy(
         has_heir = is_replaced or bool(last.policy.lineage)
         if not has_heir:
             planned[group.name] = Reduction(frozenset(e.id for e in group.staying), is_cut=False)
-        draining = replace(draining, drain=drain)
-        found = if_accessible(partial(_cluster_problems, aws, group, draining, planned), draining)
-        problems += (each for each in found if not (has_heir and each.summary in _ABOUT_ROOM))
+        problems += of_drain(aws, group, replace(draining, drain=drain), planned, has_heir=has_heir)
     return problems
+
+
+def of_drain(
+    aws: Region,
+    group: Group,
+    draining: Policy,
+    planned: Planned,
+    *,
+    has_heir: bool,
+    out_of_reach: OutOfReach = default_drain.out_of_reach,
+) -> list[Problem]:
+    check = partial(_cluster_problems, aws, group, draining, planned)
+    found = if_accessible(check, draining, out_of_reach)
+    return [each for each in found if not (has_heir and each.summary in _ABOUT_ROOM)]
 
 
 def _successor(group: Group, members: Lineage, problems: list[Problem]) -> Group | None:
@@ -130,14 +144,18 @@ def _cluster_problems(
     return [*problems, *(replace(each, warning=True) for each in doubts)]
 
 
-def if_accessible(check: Callable[[], list[Problem]], policy: Policy) -> list[Problem]:
+def if_accessible(
+    check: Callable[[], list[Problem]],
+    policy: Policy,
+    out_of_reach: OutOfReach = default_drain.out_of_reach,
+) -> list[Problem]:
     """A plan that cannot read a cluster which the user has named says so, and goes on."""
     try:
         with errors.explained():
             return check()
     except Refusal as refusal:
         if policy.is_drain_implied:
-            return [default_drain.out_of_reach(policy, refusal)]
+            return [out_of_reach(policy, refusal)]
         reason = refusal.problems[0].detail
         detail = f"This plan could not check the drain; the apply will. {reason}"
         return [warning("The cluster was not checked", detail)]

@@ -24,6 +24,18 @@ class Target:
         return self.call.address(self.resource)
 
     @property
+    def creates_first(self) -> bool | None:
+        """What the spec says of create_before_destroy, or else the module. None if neither says."""
+        rules = sorted(self.rules, key=lambda rule: rule.precision)
+        own = (block for layer in self.resource.layers for block in layer.blocks("lifecycle"))
+        settings = [
+            *(setting for block in own for setting in block.attributes.values()),
+            *(flag for rule in rules for flag in rule.flags),
+        ]
+        values = [each.value.text for each in settings if each.name == "create_before_destroy"]
+        return values[-1].strip('"') == "true" if values else None
+
+    @property
     def has_editable_sizes(self) -> bool:
         rules = sorted(self.rules, key=lambda rule: rule.precision)
         settings = [rule.editable_sizes.value.text for rule in rules if rule.editable_sizes]

@@ -33,7 +33,7 @@ class DestroyOrder:
         """For the spec."""
         self.warnings: list[Problem] = []
         self._graph = graph
-        creating_first = [each for each in resources if _creates_first(each)]
+        creating_first = [each for each in resources if each.creates_first]
         before = self._spread(creating_first)
         groups = [each for each in resources if each.resource.type == GROUP]
         for alike in _by_source(groups):
@@ -73,7 +73,7 @@ class DestroyOrder:
 
     def _create_first(self, attachments: list[Target]) -> list[Target]:
         """Returns those that now do."""
-        setting = _creates_first(attachments[0])
+        setting = attachments[0].creates_first
         if setting is None:
             entry = writer.block("lifecycle", [], [(_CREATE_FIRST, f"true {COMMENT}")])
             self.entries |= dict.fromkeys(attachments, entry)
@@ -94,18 +94,6 @@ def _by_source(resources: Iterable[Target]) -> Iterable[list[Target]]:
     for each in resources:
         alike[each.call.module, each.resource.type, each.resource.name].append(each)
     return alike.values()
-
-
-def _creates_first(target: Target) -> bool | None:
-    """What the spec says, or else the module. None if neither says."""
-    rules = sorted(target.rules, key=lambda rule: rule.precision)
-    own = (block for layer in target.resource.layers for block in layer.blocks("lifecycle"))
-    settings = [
-        *(setting for block in own for setting in block.attributes.values()),
-        *(flag for rule in rules for flag in rule.flags),
-    ]
-    values = [each.value.text for each in settings if each.name == _CREATE_FIRST]
-    return values[-1].strip('"') == "true" if values else None
 
 
 def _ids(resource: Resource) -> str:

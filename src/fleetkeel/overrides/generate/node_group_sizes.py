@@ -26,7 +26,7 @@ def obstacle(node_group: Resource) -> str | None:
     return None
 
 
-def block(node_group: Resource, provider: ProviderName) -> str:
+def block(node_group: Resource, provider: ProviderName, *, creates_first: bool) -> str:
     """With the node group's own expressions, so that nobody writes a size twice."""
     scaling = _scaling(node_group)
     assert scaling is not None
@@ -36,6 +36,8 @@ def block(node_group: Resource, provider: ProviderName) -> str:
     copied |= {name: scaling.attributes[name].value for name in _SIZES}
     items: list[writer.Entry] = [("provider", str(provider))]
     items += [(name, f"{instance}.{name}") for name in ("cluster_name", "node_group_name")]
+    items += [("node_group_arn", f"{instance}.arn")]
+    items += [("node_group_creates_first", str(creates_first).lower())]
     items += [(name, writer.copied(value)) for name, value in copied.items() if value]
     return writer.block("resource", [NODE_GROUP_SIZE, name_for(node_group.name)], items)
 

@@ -113,7 +113,9 @@ class Resolution:
                 detail = f"{target.address} cannot have {EDITABLE_SIZES}, as {reason}. Remove this."
                 raise where.refusal("Cannot be overridden", detail)
             provider = self.wiring.connect(target, ProviderName(FLEETKEEL), where)
-            outcome.sizes = node_group_sizes.block(target.resource, provider)
+            outcome.sizes = node_group_sizes.block(
+                target.resource, provider, creates_first=bool(target.creates_first)
+            )
 
     def _add_settings(self, outcomes: list[Outcome], schemas: Schemas) -> None:
         shapes = schemas.shapes({each.kind for each in outcomes})

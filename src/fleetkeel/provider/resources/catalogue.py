@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 from fleetkeel.core.model import policy
@@ -51,6 +51,12 @@ GROUP = table(
 NODE_GROUP_SIZE = table(
     Field("cluster_name", Kind.STRING, None, "The EKS cluster.", required=True),
     Field("node_group_name", Kind.STRING, None, "Its managed node group.", required=True),
+    Field("node_group_arn", Kind.STRING, None,
+          "The `arn` of its `aws_eks_node_group`. When that changes, the old node group hands over "
+          "to the new one."),
+    Field("node_group_creates_first", Kind.BOOL, None,
+          "Whether that resource has `create_before_destroy`, which a provider cannot see. Unless "
+          "it has, a plan that replaces a running node group is refused."),
     Field("region", Kind.STRING, None, "The provider's region if omitted.", computed=True),
     Field("min_size", Kind.INTEGER, None, "The fewest nodes.", required=True, limits=NON_NEGATIVE),
     Field("max_size", Kind.INTEGER, None, "The most nodes.", required=True, limits=(1, INT_MAX)),
@@ -60,7 +66,15 @@ NODE_GROUP_SIZE = table(
     block("policy", None, "Lifecycle settings.",
           Field("shared", Kind.STRING_SET, None, POLICY["shared"].description,
                 default=["desired_size"], choices=NODE_GROUP_SIZES),
-          POLICY["max_scale_in_percent"], POLICY["timeout"]),
+          POLICY["max_scale_in_percent"], POLICY["timeout"],
+          replace(POLICY["drain"], description="Where the nodes are registered: `eks:CLUSTER` or "
+                  "a kubeconfig context. If omitted, the node group's own cluster."),
+          replace(POLICY["drain_on"], choices=("destroy", "scale_in"),
+                  description="Whether a replacement (`destroy`) and a cut (`scale_in`) drain "
+                  "their nodes; both if omitted, and neither if empty."),
+          POLICY["force_after"]),
+    Field("effective_policy", Kind.STRING_MAP, None,
+          "The settings in force, with those that it takes from the provider.", Role.OUTPUT),
     Field("id", Kind.STRING, None, "`CLUSTER:NODE_GROUP`.", Role.OUTPUT),
     Field("arn", Kind.STRING, None, "The node group's ARN.", Role.OUTPUT),
     _LIVE_CAPACITY,
@@ -104,7 +118,7 @@ RESOURCE_TYPES = {
         NODE_GROUP_SIZE,
         version=0,
         validate=_validate_node_group_size,
-        module="fleetkeel.provider.resources.node_group_size",
+        module="fleetkeel.provider.resources.node_group_size.resource",
     ),
 }
 

@@ -1,6 +1,5 @@
 """Carries out a destroy. After a failure Terraform keeps the state as it was."""
 
-import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,13 +23,9 @@ from fleetkeel.engine.apply import refreshes, removal
 from fleetkeel.engine.apply.executor import Executor
 from fleetkeel.engine.moves import handover
 from fleetkeel.engine.observe import Identity
-from fleetkeel.provider.context import Context
+from fleetkeel.provider.context import Context, is_teardown
 from fleetkeel.provider.resources.group import lookup, pairing, private, replacing
 from fleetkeel.provider.resources.resource import Result, problems_from
-
-
-def is_teardown() -> bool:
-    return os.environ.get("FLEETKEEL_TEARDOWN") == "1"
 
 
 def destroy(context: Context, prior: Values, raw: bytes) -> Result:

@@ -19,8 +19,8 @@ from fleetkeel.engine import observe
 from fleetkeel.engine.lineages import Lineage
 from fleetkeel.engine.moves import rehearsal
 from fleetkeel.engine.observe import Identity
-from fleetkeel.provider.context import Context
-from fleetkeel.provider.resources.group import destroying, lookup
+from fleetkeel.provider.context import Context, is_teardown
+from fleetkeel.provider.resources.group import lookup
 from fleetkeel.provider.resources.group.private import Private
 
 
@@ -85,7 +85,7 @@ def _against_succession(
 
 def of_destroy(context: Context, prior: Values, stored: Private) -> list[Problem]:
     last = stored.record
-    if last is None or stored.seen is None or destroying.is_teardown():
+    if last is None or stored.seen is None or is_teardown():
         return []
     old = stored.seen.group
     problems = _raise(_of_old_group(context, last, old, stored.replaced_by, is_replaced=False))
@@ -97,7 +97,7 @@ def of_destroy(context: Context, prior: Values, stored: Private) -> list[Problem
 def _of_old_group(
     context: Context, last: Record, old: Group, new: NewGroup | None, *, is_replaced: bool
 ) -> list[Problem]:
-    if destroying.is_teardown():
+    if is_teardown():
         return []
     if not (
         last.policy.lineage or last.policy.drain or forecast.draining_policy(last, old, new).drain
