@@ -9,8 +9,8 @@ from devtools.control_plane import OPERATOR
 from devtools.pods import wait_until
 from fleetkeel.kube.role import FOR_PLACEHOLDERS
 from fleetkeel.sandbox import Karpenter, Kubelets, Sandbox
-from fleetkeel.sandbox.actors.karpenter import NODE_POOLS
 from fleetkeel.sandbox.cluster.api import Client
+from fleetkeel.sandbox.cluster.karpenter import NODE_POOLS
 
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
 _PATHS = {

@@ -6,7 +6,7 @@ from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.core.problems import Refusal
 from fleetkeel.sandbox import Autoscaler
-from fleetkeel.sandbox.actors.karpenter import node_pool
+from fleetkeel.sandbox.cluster.karpenter import node_pool
 from tests.engine.test_node_pools import assert_nothing_is_left, watch_for_pending_pods
 from tests.engine.world import DISCOVERY, Killed, change, kill, summaries
 

@@ -9,7 +9,7 @@ from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.core.problems import Refusal
 from fleetkeel.engine import clusters, status
-from fleetkeel.sandbox.actors.karpenter import node_pool
+from fleetkeel.sandbox.cluster.karpenter import node_pool
 from tests.engine.world import DISCOVERY, Killed, change, kill
 
 KARPENTERS = ""

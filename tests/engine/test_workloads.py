@@ -173,6 +173,17 @@ def test_the_allowance_holds_in_healthy_pod_targets(world, replicas, unavailable
     assert len(world.sandbox.healthy_targets(arn)) == replicas
 
 
+def test_a_pod_that_was_about_to_be_registered_does_not_pass_for_a_replacement(world):
+    world.pair().app("web", 5)
+    arn = world.sandbox.target_group("pods", target_type="ip")
+    PodTargetController(world.sandbox, arn, lambda: world.cluster.endpoints("web"), delay=90)
+    world.clock.sleep(200)
+    world.cluster.scale("web", 8)
+    start = world.clock.now()
+    world.shift(batch=Amount(4))
+    assert (world.fewest_healthy(arn, start), len(world.sandbox.healthy_targets(arn))) == (5, 8)
+
+
 def test_an_eviction_that_a_policy_refuses_is_named_and_tried_again(world):
     def refuse(_):
         raise Failure(422, "ValidatingAdmissionPolicy 'freeze' denied request")

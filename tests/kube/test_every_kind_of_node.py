@@ -13,7 +13,7 @@ from fleetkeel.engine import clusters
 from fleetkeel.engine.moves.drain import drain
 from fleetkeel.kube.cluster import Cluster
 from fleetkeel.sandbox import FastClock
-from fleetkeel.sandbox.actors.karpenter import POOL_LABEL, node_pool
+from fleetkeel.sandbox.cluster.karpenter import POOL_LABEL, node_pool
 from tests.engine.world import DISCOVERY, Killed, World, kill
 from tests.kube.scene import SPEED, eventually
 

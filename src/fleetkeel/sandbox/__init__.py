@@ -2,9 +2,9 @@
 
 from fleetkeel.sandbox.actors.autoscaler import Autoscaler
 from fleetkeel.sandbox.actors.hook_responder import HookResponder
-from fleetkeel.sandbox.actors.karpenter import Karpenter
 from fleetkeel.sandbox.actors.load_balancer_controller import LoadBalancerController
 from fleetkeel.sandbox.actors.pod_target_controller import PodTargetController
+from fleetkeel.sandbox.cluster.karpenter import Karpenter
 from fleetkeel.sandbox.cluster.kubelets import Kubelets
 from fleetkeel.sandbox.cluster.manifests import NodeShape
 from fleetkeel.sandbox.facade import Sandbox

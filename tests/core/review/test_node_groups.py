@@ -1,9 +1,20 @@
 import pytest
 
-from devtools.plans import CREATE, CREATE_FIRST, DELETE, DELETE_FIRST, UPDATE, Draft
+from devtools.plans import (
+    CREATE,
+    CREATE_FIRST,
+    DELETE,
+    DELETE_FIRST,
+    NODE_TAGS,
+    UPDATE,
+    WEB,
+    Draft,
+    group,
+    new_group,
+)
 from fleetkeel.core.rules.sizing import Sizes
 from fleetkeel.core.values import UNKNOWN
-from tests.core.review.reviewing import review, verdict
+from tests.core.review.reviewing import GROUP, review, verdict
 
 ADDRESS = 'aws_eks_node_group.n["blue"]'
 NAMED = {"arn": "arn", "cluster_name": "prod", "node_group_name": "blue"}
@@ -52,3 +63,79 @@ def test_fleetkeels_size_resource():
     assert verdict(review(cut)) == (["scale-in"], [])
     (released,) = review(Draft().add(address, DELETE, before)).outcomes
     assert (released.size.after, released.findings) == (45, ())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "successor", "dangers"),
+    [
+        ({}, node_group(3), ADDRESS, ["no-drain", "nothing-waits", "small-successor"]),
+        ({"policy": {}}, node_group(20), ADDRESS, ["nothing-waits"]),
+        (
+            {"policy": {}, "target_group_arns": [WEB]},
+            node_group(20),
+            ADDRESS,
+            ["attachment-lost", "nothing-waits"],
+        ),
+        (
+            {"policy": {}, "desired_capacity_type": "vcpu"},
+            node_group(20),
+            ADDRESS,
+            ["nothing-waits", "size-unknown"],
+        ),
+        ({"policy": {}}, node_group(20, cluster_name="staging"), None, ["no-successor"]),
+        ({"policy": {}}, node_group(20, region="eu-west-1"), None, ["no-successor"]),
+        ({"policy": {"lineage": "workers"}}, node_group(20), None, ["no-successor"]),
+    ],
+)
+def test_a_group_of_twenty_is_swapped_for_a_node_group(old, new, successor, dangers):
+    draft = Draft().add(GROUP, DELETE, group("w", 20, tag=NODE_TAGS, **old))
+    report = review(draft.add(ADDRESS, CREATE, None, new | {"arn": UNKNOWN}))
+    assert (report.outcomes[0].successor, verdict(report)[0]) == (successor, dangers)
+
+
+@pytest.mark.parametrize(
+    ("tags", "successor", "dangers"),
+    [(NODE_TAGS, GROUP, ["nothing-waits", "small-successor"]), ([], None, ["no-successor"])],
+)
+def test_a_node_group_is_swapped_for_a_group(tags, successor, dangers):
+    draft = Draft().add(ADDRESS, DELETE, node_group(20))
+    report = review(draft.add(GROUP, CREATE, None, new_group("w", 3, tag=tags)))
+    assert (report.outcomes[0].successor, verdict(report)[0]) == (successor, dangers)
+
+
+SIZE = "fleetkeel_eks_node_group_size.n"
+FOLLOWING = {
+    **NAMED,
+    "min_size": 1,
+    "max_size": 50,
+    "desired_size": 3,
+    "live_capacity": 20,
+    "node_group_arn": "arn",
+    "node_group_creates_first": True,
+    "effective_policy": {"drain": "eks:prod"},
+}
+UNDRAINED = {"effective_policy": {"drain": "eks:prod", "drain_on": ""}}
+
+
+@pytest.mark.parametrize(
+    ("edit", "size", "drain", "expected"),
+    [
+        ({}, 20, "eks:prod", ([], [])),
+        (UNDRAINED, 20, None, ([], ["no-drain"])),
+        ({"node_group_arn": None}, 3, None, (["small-successor"], ["no-drain"])),
+    ],
+)
+def test_a_replacement_that_the_size_resource_hands_over(edit, size, drain, expected):
+    unknown = dict.fromkeys(("arn", "node_group_name", "node_group_arn", "live_capacity"), UNKNOWN)
+    draft = Draft().add(ADDRESS, CREATE_FIRST, node_group(20), node_group(3))
+    report = review(draft.add(SIZE, UPDATE, FOLLOWING, FOLLOWING | unknown | edit))
+    (old,) = (each for each in report.outcomes if each.resource.address == ADDRESS)
+    assert (old.size.after, old.drain, verdict(report)) == (size, drain, expected)
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"), [({}, ([], ["scale-in"])), (UNDRAINED, (["scale-in"], []))]
+)
+def test_a_cut_is_no_danger_if_it_is_drained(edit, expected):
+    after = FOLLOWING | {"max_size": 9, "live_capacity": 9} | edit
+    assert verdict(review(Draft().add(SIZE, UPDATE, FOLLOWING, after))) == expected

@@ -14,6 +14,7 @@ from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules import blockers, readiness
+from fleetkeel.core.rules.recovery import HEALTH_SECONDS
 from fleetkeel.core.wording import tallied
 
 # As long as cluster-autoscaler first leaves a group alone that it has given up on.
@@ -136,7 +137,7 @@ def shortfall(move: Move, goal: int, summary: str = "Group is not ready") -> Obj
     patience = UNREADY_SECONDS + move.options.warmup_seconds if is_apply else math.inf
     done = min(goal, state.capacity)
     # The wait began with the launch, which was some time before the node joined.
-    seconds = 2 * traffic.HEALTH_SECONDS if traffic.is_in_doubt(move) else 0
+    seconds = 2 * HEALTH_SECONDS if traffic.is_in_doubt(move) else 0
     return Objection(
         summary, reasons, done, goal, progress, side.group, patience, may_take_seconds=seconds
     )

@@ -7,7 +7,7 @@ from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import Pod, Workload
 from fleetkeel.core.model.journal import digest
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.moves.traffic import HEALTH_SECONDS
+from fleetkeel.core.rules.recovery import HEALTH_SECONDS
 from fleetkeel.core.wording import listed
 
 

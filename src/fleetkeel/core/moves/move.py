@@ -1,5 +1,6 @@
 """All that a decision is made from: the intent, the snapshot, the ledger and the user's options."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,7 +22,7 @@ from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules import readiness, recovery
 from fleetkeel.core.rules.eviction import must_go
 from fleetkeel.core.rules.readiness import Readiness
-from fleetkeel.core.rules.recovery import Recovery, Targets
+from fleetkeel.core.rules.recovery import HEALTH_SECONDS, Recovery, Targets
 
 
 @dataclass(frozen=True)
@@ -281,12 +282,17 @@ class Move:
     def _targets(self, workload: Workload, state: Recovery, live: Sequence[Pod]) -> list[Targets]:
         """Each target group is owed what it had, less the pods that have been scaled away."""
         debt, found = self.snapshot.claims.debts.get(workload), []
+        long_ago = self.snapshot.cluster_time - HEALTH_SECONDS
         for targets in self.snapshot.targets_of(workload):
-            states = [targets.states.get(pod.uid) for pod in live if pod.ready]
+            ready = [(pod, targets.states.get(pod.uid, "unused")) for pod in live if pod.ready]
+            states = Counter(each for _, each in ready)
             had = debt.targets.get(digest(targets.arn), 0) if debt else 0
-            healthy = states.count("healthy")
-            needed = max(had - state.scaled_away, healthy + states.count("initial"))
-            found.append(Targets(targets.arn, healthy, min(needed, state.needed)))
+            registered = states["healthy"] + states["initial"]
+            owed = min(max(had - state.scaled_away, registered), state.needed)
+            # Or else a pod that was about to be registered anyway would pass for a replacement.
+            due = sum(each == "unused" and pod.ready_since > long_ago for pod, each in ready)
+            needed = min(max(owed, registered + due), state.needed)
+            found.append(Targets(targets.arn, states["healthy"], needed, owed))
         return found
 
     @cached_property

@@ -9,9 +9,8 @@ from fleetkeel.core.model.journal import digest
 from fleetkeel.core.moves import checks
 from fleetkeel.core.moves.actions import Actions, Paused
 from fleetkeel.core.moves.move import Move
+from fleetkeel.core.rules.recovery import HEALTH_SECONDS
 
-# With AWS's default health check, a target turns healthy after five passes 30 seconds apart.
-HEALTH_SECONDS = 180
 # The longest deregistration delay that AWS accepts, and the minutes by which it may overrun one.
 DRAINING_SECONDS = 3600 + 300
 

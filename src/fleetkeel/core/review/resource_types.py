@@ -50,7 +50,7 @@ def _block(name: str, *fields: Field) -> Field:
 
 
 _SIZES = _of(Kind.INTEGER, "min_size", "max_size", "desired_size")
-_NODE_GROUP = _texts("arn", "cluster_name", "node_group_name")
+_NODE_GROUP = _texts("arn", "cluster_name", "node_group_name", "region")
 
 FIELDS: Mapping[str, Fields] = {
     GROUP: table(
@@ -67,7 +67,14 @@ FIELDS: Mapping[str, Fields] = {
         _block("scaling_config", *_SIZES),
         _block("launch_template", *_texts("version")),
     ),
-    NODE_GROUP_SIZE: table(*_NODE_GROUP, *_SIZES, *_of(Kind.INTEGER, "live_capacity")),
+    NODE_GROUP_SIZE: table(
+        *_NODE_GROUP,
+        *_SIZES,
+        *_texts("node_group_arn"),
+        *_of(Kind.BOOL, "node_group_creates_first"),
+        *_of(Kind.INTEGER, "live_capacity"),
+        *_of(Kind.STRING_MAP, "effective_policy"),
+    ),
     TEMPLATE: table(
         *_texts("id", "name"),
         *_of(Kind.STRING_SET, "vpc_security_group_ids"),

@@ -14,6 +14,8 @@ from fleetkeel.core.wording import listed
 STARTING_SECONDS = 300
 # No batch is drained for longer than an apply may last by default.
 DRAIN_SECONDS = 6 * 3600
+# With AWS's default health check, a target turns healthy after five passes 30 seconds apart.
+HEALTH_SECONDS = 180
 
 
 class Targets(NamedTuple):
@@ -22,6 +24,8 @@ class Targets(NamedTuple):
     arn: str
     healthy: int
     needed: int
+    owed: int
+    """What is needed, but for pods that are only expected to be registered soon."""
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.growth import GIVE_WAY_SECONDS
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.snapshot import Snapshot
-from fleetkeel.core.moves.traffic import HEALTH_SECONDS
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.rules.readiness import TargetHealth
+from fleetkeel.core.rules.recovery import HEALTH_SECONDS
 from fleetkeel.engine import images, observe
 from fleetkeel.engine.moves.pod_target_reader import PodTargetReader
 

@@ -11,7 +11,7 @@ from fleetkeel.core.model.journal import digest
 from fleetkeel.core.moves import daemons
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.snapshot import STALE_SECONDS, PodTargets
-from fleetkeel.core.moves.traffic import HEALTH_SECONDS
+from fleetkeel.core.rules.recovery import HEALTH_SECONDS
 
 SEARCH_SECONDS = 300
 # The moves of one process come to their first drain at about the same time.

@@ -12,8 +12,9 @@ from fleetkeel.core.moves.acts import Detach, Dismiss, Displace, Exclude, Finish
 from fleetkeel.core.moves.gate.hearing import Hearing
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.snapshot import STALE_SECONDS
-from fleetkeel.core.moves.traffic import HEALTH_SECONDS, healthy, healthy_besides
+from fleetkeel.core.moves.traffic import healthy, healthy_besides
 from fleetkeel.core.rules import readiness
+from fleetkeel.core.rules.recovery import HEALTH_SECONDS
 from fleetkeel.core.wording import listed
 
 NOT_HEALTHY = "New targets are not healthy"
