@@ -125,6 +125,7 @@ class Api:
 def call_as_a_controller(cluster, method, path, body=None, ignore=()):
     """As the sandbox's `Client.call`. No role or trouble applies, and the call is not counted."""
     action, request = _parse(method, path, body)
+    request = request._replace(is_ours=False)
     try:
         with cluster.agenda.change():
             answer = handlers.ACTIONS[action](cluster, request)

@@ -32,6 +32,8 @@ class Request(NamedTuple):
     name: str | None
     query: dict
     body: dict
+    is_ours: bool = True
+    """Whether the product made it. The record has only the pods that the product removes."""
 
 
 def forbidden(action, request):
@@ -144,7 +146,8 @@ def _remove(cluster, pod, request, options, evicted):
         if pod.workload.manifest:
             cluster.controllers.remove(pod)
             return
-        cluster.record.note_removal(pod)
+        if request.is_ours:
+            cluster.record.note_removal(pod)
         cluster.controllers.stop(pod, evicted)
 
 

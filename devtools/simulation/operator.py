@@ -16,8 +16,9 @@ from devtools.simulation.history import History, label, short
 from devtools.simulation.outsiders import Outsiders
 from devtools.simulation.troubles import Endless, Troubles
 from devtools.simulation.wire import ControlC, Crash, Killed, Process
-from fleetkeel.core.moves.options import Amount, Options, Request, RollRequest
+from fleetkeel.core.moves.options import Amount, DrainRequest, Options, Request, RollRequest
 from fleetkeel.core.problems import Problem, Refusal
+from fleetkeel.engine.moves.drain import drain
 from fleetkeel.engine.moves.roll import roll
 from fleetkeel.engine.moves.shift import shift
 
@@ -136,6 +137,11 @@ class Operator:
         run.fleet = self.checker.runs.fleet_of(blue)
         request = Request(blue, green, self._cluster, rollback, self._options(run))
         return self._command([run], [blue], lambda aws: shift(aws, request, self._report), calm)
+
+    def drain(self, source: str, node_pool: str, *, calm=False) -> bool:
+        run = Run("drain", source=source, fleet=self.checker.runs.fleet_of(source))
+        request = DrainRequest([source], node_pool, self._cluster, self._options(run))
+        return self._command([run], [source], lambda aws: drain(aws, request, self._report), calm)
 
     def roll(
         self,

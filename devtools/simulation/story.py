@@ -14,12 +14,15 @@ from devtools.simulation.history import History
 from devtools.simulation.stories import crowds
 from devtools.simulation.stories.base import ROUTES, Story
 from devtools.simulation.stories.hopeless import HopelessHandover, HopelessRoll, HopelessShift
+from devtools.simulation.stories.karpenter import ToKarpenter
 from devtools.simulation.stories.ordinary import BlueAndGreen, Lineage, OneGroup, Replaced
 from devtools.simulation.stories.rolls import DrainedEdits, Rolled
 from fleetkeel.sandbox import SWITCHES
 
 # One seed in this many pays for botocore's validation, signing and XML.
 OVER_HTTP_EVERY = 25
+# That story takes its seeds from the others, so that theirs stay the same.
+KARPENTER_EVERY = 32
 ANSWERS = (*SWITCHES, SLOW_REACTIONS)
 LIKELIHOOD_OF_AN_ANSWER = 0.2
 # Each with whether it has a cluster, and its likelihood.
@@ -38,13 +41,14 @@ STORIES: dict[str, tuple[type[Story], bool, int]] = {
     "hopeless roll": (HopelessRoll, True, 4),
     "groups rolled together": (crowds.RolledTogether, True, 5),
     "moves at once": (crowds.MovedAtOnce, True, 8),
+    "to Karpenter": (ToKarpenter, True, 0),
 }
 _CONSEQUENCES = (
     *(f"story: {kind}" for kind in STORIES),
     *(f"apply: {action}" for action in ("create", "update", "replace", "destroy", "none")),
     *(
         f"{kind} {result}"
-        for kind in ("plan", "apply", "shift", "rollback", "roll")
+        for kind in ("plan", "apply", "shift", "rollback", "roll", "drain")
         for result in ("succeeded", "failed", "killed")
     ),
     *(f"{kind} takes instances" for kind in ("shift", "rollback", "lineage", "roll", "apply")),
@@ -94,6 +98,8 @@ class Result:
 
 
 def kind_of(seed: int) -> str:
+    if seed % KARPENTER_EVERY == KARPENTER_EVERY - 1:
+        return "to Karpenter"
     likelihoods = [likelihood for *_, likelihood in STORIES.values()]
     return Random(f"story {seed}").choices(list(STORIES), likelihoods)[0]
 

@@ -177,6 +177,8 @@ class Handovers(Check):
             is_pin = before is not None and after.min_size == after.max_size <= before.started
             self._overshoot[name] = after.desired - before.desired if is_pin else 0
         is_in_place = name in (run.rolls, *run.applies_to)
+        if run.kind == "drain":
+            return  # No group takes over. It is judged by its pods and its targets.
         if before is None or is_in_place or after.serving >= before.serving:
             return
         if (

@@ -105,6 +105,8 @@ class Checker:
             run.sights[group["AutoScalingGroupName"]] = sight
 
     def _instance(self, event) -> None:
+        if not event.group:
+            return  # Karpenter's are its own to end.
         if event.old_state is None:
             self._blame.note_zones(event.group)
         if event.old_state != "InService":

@@ -122,8 +122,9 @@ class Convergence(Check):
 
     def _check_move_is_over(self, run: Run) -> None:
         source, destination = map(self.account.group, (run.source, run.destination))
-        if run.kind == "shift" and (source.ready or source.max_size or not source.mark("retired")):
-            self.fail(f"the shift succeeded, and {short(source.name)} is not retired")
+        is_retired = not (source.ready or source.max_size) and source.mark("retired")
+        if run.kind in ("shift", "drain") and not is_retired:
+            self.fail(f"the {run.kind} succeeded, and {short(source.name)} is not retired")
         if destination and (
             destination.mark("retired") or not DISCOVERY.keys() <= destination.names(TAG)
         ):

@@ -81,6 +81,8 @@ class Traffic(Check):
         if run.rolls and run.config:
             wanted = size if run.config.desired is None else run.config.desired
             return min(size, wanted, run.config.max_size)
+        if run.kind == "drain":
+            return min(size, 1)  # docs/karpenter.md: the pods decide how many nodes there are.
         if run.kind == "rollback":
             return min(size, self._shifted.get(run.destination, 0))
         if run.kind == "shift":
@@ -99,7 +101,7 @@ class Traffic(Check):
 
     def _owed(self, run: Run) -> list[str]:
         """An attachment that the destination is not meant to have goes with the source."""
-        if run.kind in ("shift", "roll", "abandon"):
+        if run.kind in ("shift", "drain", "roll", "abandon"):
             return self._counted()
         kept = run.config.entries if run.config else self.account.group(run.destination).entries
         return [
