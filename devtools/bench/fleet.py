@@ -59,7 +59,7 @@ def ideal_roll(size: int, pace: Pace) -> float:
 
 def add_group(
     sandbox: Sandbox, name: str, size: int, maximum: int, target_group: str = "web"
-) -> None:
+) -> str:
     sandbox.call(
         "CreateAutoScalingGroup",
         AutoScalingGroupName=name,
@@ -69,6 +69,17 @@ def add_group(
         VPCZoneIdentifier=",".join(sandbox.subnets()),
         TargetGroupARNs=[sandbox.target_group(target_group)],
     )
+    return name
+
+
+def add_node_group(
+    sandbox: Sandbox, name: str, size: int, maximum: int, target_group: str = "web"
+) -> str:
+    """Returns the name of the group behind it."""
+    group = sandbox.node_group("prod", name, size, maximum, size)
+    arns = [sandbox.target_group(target_group)]
+    sandbox.call("AttachLoadBalancerTargetGroups", AutoScalingGroupName=group, TargetGroupARNs=arns)
+    return group
 
 
 def outdate(sandbox: Sandbox, groups: Iterable[str]) -> None:

@@ -14,6 +14,17 @@ def by_fleetkeel(each: Trial) -> None:
     each.measure("Shift", move, fleet.ideal_shift(each.size, each.pace))
 
 
+def between_node_groups(each: Trial) -> None:
+    """Each raise of green's size is an update through EKS, which the ideal has to wait for too."""
+    fleet.add_node_group(each.sandbox, "green", 0, each.size)
+    request = Request("nodegroup:prod/blue", "nodegroup:prod/green", each.cluster)
+    updates = len(fleet.growth(each.size)) * each.sandbox.timing.update
+    ideal = fleet.ideal_shift(each.size, each.pace) + updates
+    each.measure(
+        "Shift of node groups", partial(shift, fleet.connect(each.sandbox), request), ideal
+    )
+
+
 def by_kubectl(each: Trial) -> None:
     """No pod goes ahead, and nothing waits for replacements, so its ideal has no pod start."""
     fleet.add_group(each.sandbox, "green", 0, each.size)
@@ -22,7 +33,12 @@ def by_kubectl(each: Trial) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    trial.main(by_fleetkeel, {"cluster": by_fleetkeel, "kubectl": by_kubectl}, arguments)
+    on_cluster = {
+        "cluster": by_fleetkeel,
+        "kubectl": by_kubectl,
+        trial.NODE_GROUPS: between_node_groups,
+    }
+    trial.main(by_fleetkeel, on_cluster, arguments)
 
 
 if __name__ == "__main__":

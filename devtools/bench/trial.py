@@ -19,6 +19,7 @@ from fleetkeel.sandbox import FastClock, Kubelets, Sandbox, SteppedClock
 PODS_PER_NODE = 5
 APPLICATIONS = 10
 PLAIN, REAL = Pace(boot=90), Pace(boot=21, pod_start=5, pod_stop=15)
+NODE_GROUPS = "node-groups"
 COLUMNS = (
     "Move",
     "Took",
@@ -43,6 +44,8 @@ class Trial:
     pods: PodWatch | None = None
     methods: list[str] = field(default_factory=list)
     """Of the move's requests to Kubernetes. Threads can append to a list without a lock."""
+    blue: str = "blue"
+    """The name of the Auto Scaling group that has the first instances."""
 
     @property
     def cluster(self) -> str | None:
@@ -63,7 +66,7 @@ class Trial:
         return took
 
     def measure(self, name: str, move: Callable[[], object], ideal: float) -> None:
-        """Prints the row for a move of the group "blue", its checks included."""
+        """Prints the row for a move of blue, its checks included."""
         sandbox, send = self.sandbox, Transport.send
 
         def counting(transport, method, *rest, **named):
@@ -71,7 +74,7 @@ class Trial:
             return send(transport, method, *rest, **named)
 
         with mock.patch.object(Transport, "send", counting):
-            took = self.time(move)
+            took = self.time(move, [self.blue])
         writes, reads, pods = sandbox.writes(), self.methods.count("GET"), self.pods
         fleet.row(
             f"{name}, {self.size:,} " + (f"nodes, {pods.total:,} pods" if pods else "instances"),
@@ -126,6 +129,7 @@ def real_cluster(
     pace: Pace,
     applications: Sequence[Application],
     target_groups: Mapping[str, str] | None = None,
+    add: Callable[..., str] = fleet.add_group,
 ) -> Iterator[Trial]:
     """A real control plane in real time. `target_groups` names each group and its target group."""
     target_groups = target_groups or {"blue": "web"}
@@ -135,17 +139,16 @@ def real_cluster(
         sandbox, kubeconfig = enter(Sandbox(clock, pace.boot)), plane.kubeconfig("admin")
         kubelets = enter(Kubelets(sandbox, plane.client, PODS_PER_NODE))
         enter(mock.patch.dict(os.environ, KUBECONFIG=str(kubeconfig)))
-        for name, target_group in target_groups.items():
-            fleet.add_group(sandbox, name, size, 2 * size, target_group)
+        groups = [add(sandbox, name, size, 2 * size, each) for name, each in target_groups.items()]
         clock.skipped = pace.launch
         # The scheduler spreads each application only over the nodes that it already has.
-        nodes = [each for name in target_groups for each in fleet.instances(sandbox, name)]
+        nodes = [each for name in groups for each in fleet.instances(sandbox, name)]
         wait_until(lambda: all(map(kubelets.labels, nodes)), "the nodes to join")
         run_pods(plane.client, applications)
         kubelets.start_seconds, kubelets.stop_seconds = pace.pod_start, pace.pod_stop
         pods = PodWatch(plane.client)
         stack.callback(pods.stop)
-        yield Trial(sandbox, size, pace, kubeconfig, pods)
+        yield Trial(sandbox, size, pace, kubeconfig, pods, blue=groups[0])
 
 
 def main(
@@ -167,5 +170,6 @@ def main(
                 with plain_fleet(size) as trial:
                     plain(trial)
         else:
-            with real_cluster(given.nodes, pace, ten_applications(given.nodes)) as trial:
+            add = fleet.add_node_group if which == NODE_GROUPS else fleet.add_group
+            with real_cluster(given.nodes, pace, ten_applications(given.nodes), add=add) as trial:
                 on_cluster[which](trial)

@@ -13,6 +13,8 @@ def discover(cluster, request):
         groups = [{"versions": [{"groupVersion": each}]} for each in versions]
         return 200, {"kind": "APIGroupList", "groups": groups}
     resources = []
+    if request.name == "karpenter.sh/v1" and cluster.node_pools is not None:
+        resources.append({"name": "nodepools", "kind": "NodePool"})
     for kind in (kind for kind, version in _GROUPS.items() if version == request.name):
         resources.append({"name": _resource(kind), "kind": kind})
         if kind in _WITH_SCALE:

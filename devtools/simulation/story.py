@@ -23,7 +23,9 @@ from fleetkeel.sandbox import SWITCHES
 OVER_HTTP_EVERY = 25
 # That story takes its seeds from the others, so that theirs stay the same.
 KARPENTER_EVERY = 32
-ANSWERS = (*SWITCHES, SLOW_REACTIONS)
+# A seed draws these in order, so a switch that is added at the end leaves the others as they were.
+_FIRST_SWITCHES = 27
+ANSWERS = (*list(SWITCHES)[:_FIRST_SWITCHES], SLOW_REACTIONS, *list(SWITCHES)[_FIRST_SWITCHES:])
 LIKELIHOOD_OF_AN_ANSWER = 0.2
 # Each with whether it has a cluster, and its likelihood.
 STORIES: dict[str, tuple[type[Story], bool, int]] = {

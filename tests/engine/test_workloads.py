@@ -1,7 +1,5 @@
 """Jobs, operators, DaemonSets, placement rules and pod targets, with no setting."""
 
-from contextlib import suppress
-
 import pytest
 
 from devtools.modelled_cluster import NodeSpec
@@ -153,8 +151,7 @@ def test_a_shift_with_a_surge_takes_first_the_zones_in_which_green_has_nodes(wor
 def test_a_pod_that_tolerates_the_cordon_and_has_a_budget_is_restarted_once_at_most(world):
     world.pair(2).app("csi", 2, unavailable=1, tolerations=({"operator": "Exists"},))
     world.app("web", 6)
-    with suppress(Paused):
-        world.shift()
+    world.shift()
     assert max(count for (name, _), count in world.record.moves.items() if name == "csi") == 1
     assert world.record.ended_with_node == []
 

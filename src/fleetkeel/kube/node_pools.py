@@ -7,19 +7,19 @@ from fleetkeel.core.problems import Problem, Refusal, suggest
 from fleetkeel.kube import parse, role
 from fleetkeel.kube.calls import Call
 
-_PATH = "/apis/karpenter.sh/v1/nodepools"
+_API = "/apis/karpenter.sh/v1"
 
 
 def read(call: Call, cluster: str, name: str) -> NodePool:
-    reply = call("GET", _PATH, None, (403, 404))
-    if reply.status == 403:
-        raise Refusal(role.placeholders_denied(cluster, reply.message))
-    if reply.status == 404:
+    # Anyone may ask this, whereas a list would first be refused for the lack of a permission.
+    if call("GET", _API, None, (404,)).status == 404:
         detail = (
             f"{cluster} does not serve karpenter.sh/v1. Install Karpenter 1.0 or later and create "
             "the NodePool, or name the right cluster."
         )
         raise Refusal(Problem("The cluster has no Karpenter", detail))
+    if (reply := call("GET", f"{_API}/nodepools", None, (403,))).status == 403:
+        raise Refusal(role.placeholders_denied(cluster, reply.message))
     found = {each["metadata"]["name"]: each for each in reply.body["items"]}
     if name not in found:
         hint = suggest(name, found) or "`kubectl get nodepools` lists those that it has."

@@ -51,7 +51,7 @@ def _was_shared_and_is_local(move: Move, attachment: str) -> bool:
 
 def _note_local_health(move: Move) -> Actions:
     """With externalTrafficPolicy: Local, the healthy nodes are just those that run one workload."""
-    local, nodes, pods = dict(move.journal.local), move.snapshot.nodes or {}, move.snapshot.pods
+    local, nodes = dict(move.journal.local), move.snapshot.nodes or {}
     told = {key: each for claim in move.ledger.others.values() for key, each in claim.local.items()}
     for arn, states in move.snapshot.all_health.items():
         known = local.get(digest(arn), ())
@@ -61,15 +61,34 @@ def _note_local_health(move: Move) -> Actions:
         passing = {name for name, state in registered.items() if state == "healthy"}
         alike = [] if known else list(told.get(digest(arn), ()))
         if not alike and passing and _fails_for_a_reason(move, states):
-            alike = [
-                digest(str(workload))
-                for workload in {pod.workload for pod in pods.by_node.get(min(passing), ())}
-                if passing == _hosts(move, workload) & registered.keys()
-            ]
+            alike = [digest(str(each)) for each in _suspects(move, set(registered), passing)]
         # What a new node has just disproved must not be learnt again from another move.
         if alike := _not_disproved(move, arn, alike):
             local[digest(arn)] = sorted({*known, *alike})
     return move.blue.record(local=local)
+
+
+def _suspects(move: Move, registered: set[str], passing: set[str]) -> set[Workload]:
+    """Those that run on just the passing nodes and, if any does, those that may be about to.
+
+    Health lags behind a pod that has moved, at both ends.
+    """
+    snapshot, long_ago = move.snapshot, move.snapshot.cluster_time - HEALTH_SECONDS
+
+    def running_on(names: set[str]) -> set[Workload]:
+        return {pod.workload for pod in snapshot.pods.by_node.get(min(names, default=""), ())}
+
+    def may_be_about_to(workload: Workload) -> bool:
+        failing = (pod for pod in move.pods_of(workload) if pod.node in registered - passing)
+        is_new_there = all(pod.ready_since > long_ago for pod in failing if pod.is_serving)
+        return is_new_there and undisturbed <= _hosts(move, workload)
+
+    if not (exact := {w for w in running_on(passing) if passing == _hosts(move, w) & registered}):
+        return set()
+    nodes = (snapshot.nodes or {}).values()
+    undisturbed = passing - {node.name for node in nodes if marks.DRAINING in node.annotations}
+    moving = move.ledger.baselines.keys() & running_on(undisturbed or passing)
+    return exact | set(filter(may_be_about_to, moving))
 
 
 def _is_unexplained(move: Move, states: Mapping[str, str], alike: Sequence[str]) -> bool:

@@ -126,8 +126,9 @@ def _held(change: Change) -> Iterator[Problem]:
             f"{live.name} are left alone until it ends. `fleetkeel status {live.name}` shows it.",
         )
     elif live.is_retired:
+        fate = f"shifted to {peer}" if (peer := live.tags[marks.RETIRED]) else "drained"
         yield warning(
             "The group is retired",
-            f"{live.name} was shifted to {live.tags[marks.RETIRED]}, so its size and autoscaler "
+            f"{live.name} was {fate}, so its size and autoscaler "
             "tags are left alone. Remove it from the configuration, or roll the shift back.",
         )

@@ -16,6 +16,7 @@ DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 ZONES = ("us-east-1a", "us-east-1b", "us-east-1c")
 _ZONE, _HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 _DISRUPTED = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
+_VOLUMES = "what its volumes ask of a node"
 _REFUSED = (404, 409, 429)
 # How long a node that it has launched for a pod is safe from consolidation.
 NOMINATION_SECONDS = 20
@@ -57,7 +58,7 @@ class _Room:
         spec, free = pod["spec"], self.millicores - sum(map(matching.cpu_of, self.pods))
         fits = (
             matching.cpu_of(pod) <= free
-            and matching.selects_node(spec, self.labels)
+            and all(matching.selects_node(each, self.labels) for each in (spec, *pod[_VOLUMES]))
             and all(matching.tolerates(spec, taint) for taint in self.taints)
             and not any(matching.keeps_away_from(pod, each, _HOST) for each in self.pods)
         )
@@ -90,10 +91,11 @@ class Karpenter:
     def scan(self) -> None:
         pools = self._items(NODE_POOLS)
         nodes = {_instance_id(node): node for node in self._items("/api/v1/nodes")}
-        pods = defaultdict(list)
+        pods, volumes = defaultdict(list), self._volumes()
         for pod in self._items("/api/v1/pods"):
             if pod["status"].get("phase") not in ("Succeeded", "Failed"):
-                pods[pod["spec"].get("nodeName")].append(pod)
+                needs = [volumes[each] for each in _claims(pod) if each in volumes]
+                pods[pod["spec"].get("nodeName")].append({**pod, _VOLUMES: needs})
         for instance_id in self._launched.keys() & nodes.keys():
             if manifests.is_ready(nodes[instance_id]):
                 self._ready_at.setdefault(instance_id, self._sandbox.now())
@@ -106,6 +108,17 @@ class Karpenter:
 
     def _items(self, path: str) -> list[Json]:
         return list(self._call("GET", path, None, ())["items"])
+
+    def _volumes(self) -> dict[tuple[str, str], Json]:
+        """By claim, its node affinity as a pod's spec would have it."""
+        specs = (each["spec"] for each in self._items("/api/v1/persistentvolumes"))
+        return {
+            (spec["claimRef"]["namespace"], spec["claimRef"]["name"]): {
+                "affinity": {"nodeAffinity": {matching.REQUIRED: spec["nodeAffinity"]["required"]}}
+            }
+            for spec in specs
+            if "claimRef" in spec and "nodeAffinity" in spec
+        }
 
     def _rooms(self, nodes: Mapping[str, Json], pods: Mapping[Any, list[Json]]) -> dict[str, _Room]:
         """By instance ID. One that has yet to be Ready counts as it will be."""
@@ -198,6 +211,11 @@ class Karpenter:
 
 def _instance_id(node: Json) -> str:
     return str(node["spec"]["providerID"].rpartition("/")[2])
+
+
+def _claims(pod: Json) -> list[tuple[str, str]]:
+    claims = (each.get("persistentVolumeClaim") for each in pod["spec"].get("volumes", ()))
+    return [(pod["metadata"]["namespace"], each["claimName"]) for each in claims if each]
 
 
 def _is_provisionable(pod: Json) -> bool:
