@@ -6,9 +6,19 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from devtools import toolchain
-from devtools.demo import overrides, provider, roll, shift, stage, upgrade, workloads, zones
+from devtools.demo import (
+    node_groups,
+    overrides,
+    provider,
+    roll,
+    shift,
+    stage,
+    upgrade,
+    workloads,
+    zones,
+)
 
-CHAPTERS = (provider, overrides, shift, roll, upgrade, zones, workloads)
+CHAPTERS = (provider, overrides, shift, roll, upgrade, zones, workloads, node_groups)
 STORIES = {title: story for chapter in CHAPTERS for title, story in chapter.STORIES.items()}
 STORIES_AT_ONCE = 3
 

@@ -26,6 +26,7 @@ class Stage:
         self.workspace = workspace
         self.aws = sandbox.client("autoscaling")
         """Stands for everyone else who writes to the group."""
+        self.hook_responder = HookResponder(sandbox, delay=5)
         self._print = say
         self._variables: dict[str, object] = {}
 
@@ -117,7 +118,6 @@ def most_running(sandbox: Sandbox, since: float) -> int:
 def set_up(home: Path, cli: Path, say: Callable[[str], None] = print) -> Iterator[Stage]:
     (home / "tmp").mkdir(parents=True, exist_ok=True)
     with Sandbox(FastClock(CLOCK_SPEED), boot_seconds=BOOT_SECONDS) as sandbox:
-        HookResponder(sandbox, delay=5)
         environment = {**sandbox.environment(), "TMPDIR": str(home / "tmp")}
         yield Stage(sandbox, Workspace(home, cli, environment), say)
 
