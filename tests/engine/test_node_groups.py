@@ -20,6 +20,7 @@ KNOWN_TO_BE_SAFE = {
     "DeleteTags",
     "DetachTrafficSources",
     "ResumeProcesses",
+    "SetDesiredCapacity",
     "SuspendProcesses",
     "TerminateInstanceInAutoScalingGroup",
 }
@@ -193,6 +194,33 @@ def test_new_demand_is_met_while_the_autoscaler_runs(world):
     world.clock.sleep(120)
     assert (world.cluster.hosts(), web.ready) == ({world.green}, 14)
     assert (world.record.ended_with_node, world.record.evicted_by_eks) == ([], [])
+
+
+def raise_green_during_an_update(world):
+    def raise_it():
+        world.call("SetDesiredCapacity", world.green, DesiredCapacity=9)
+
+    world.when(change("set min to 4"), raise_it)
+
+
+def test_a_raise_that_an_update_lands_on_is_put_back_before_aws_acts():
+    world = pair(World(update_seconds=20, reaction_seconds=10))
+    world.clock.sleep(30)
+    raise_green_during_an_update(world)
+    world.shift(BLUE, GREEN)
+    assert world.state(world.green)["sizes"] == (1, 9, 60)
+    assert_eks_was_respected(world)
+
+
+def test_if_aws_acts_on_it_first_the_move_stops_and_names_the_nodes():
+    world = pair(World(update_seconds=20))
+    raise_green_during_an_update(world)
+    with pytest.raises(Paused, match="AWS has chosen nodes to end") as caught:
+        world.shift(BLUE, GREEN)
+    assert min(unnamed_departures(world, world.since)) in str(caught.value)
+    assert (world.state(world.green)["sizes"][1], len(world.ids(world.blue))) == (9, 4)
+    world.shift(BLUE, GREEN)
+    assert [each["sizes"] for each in states(world)] == [(0, 0, 1), (1, 9, 60)]
 
 
 def test_a_blue_that_cannot_launch_all_of_its_size_is_emptied():

@@ -36,6 +36,11 @@ def set_sizes(aws: Region, name: str, sizes: SizeWrite, settings: Values | None 
         aws.autoscaling_once.update_auto_scaling_group(AutoScalingGroupName=name, **request)
 
 
+def set_desired(aws: Region, name: str, size: int) -> None:
+    """As cluster-autoscaler does. It is sent once, like any other size."""
+    aws.autoscaling_once.set_desired_capacity(AutoScalingGroupName=name, DesiredCapacity=size)
+
+
 def terminate(aws: Region, name: str, instance_ids: Sequence[str], *, decrement: bool) -> None:
     """Sent once: were a decrement repeated, AWS would pick an undrained instance to match it."""
     aws.autoscaling_once.terminate_instance_in_auto_scaling_group(

@@ -14,6 +14,7 @@ from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.core.rules import sizing
 from fleetkeel.core.rules.sizing import Sizes, SizeWrite
 from fleetkeel.engine.kinds.controls import TurnedAway
+from fleetkeel.engine.kinds.overwritten import RaiseKeeper
 
 UPDATE_FAILED = "The node group update failed"
 _UNUSABLE = "Node group cannot be changed"
@@ -39,6 +40,7 @@ class NodeGroupControls:
     def __init__(self, aws: Region, name: NodeGroupName) -> None:
         self._aws, self._name = aws, name
         self._update_id: str | None = None
+        self._keeper: RaiseKeeper | None = None
 
     def obstacles(self, group: Group) -> Iterator[Problem]:
         found = self._describe()
@@ -58,6 +60,8 @@ class NodeGroupControls:
         found = self._require()
         if self._update_id:
             update = node_groups.read_update(self._aws, found, self._update_id)
+            if self._keeper:
+                self._keeper.look(has_landed=not update.is_running)
             if update.is_running:
                 return f"EKS has yet to give {self._name} its new sizes."
             self._update_id = None
@@ -71,10 +75,13 @@ class NodeGroupControls:
         if not fresh or fresh.desired != group.desired:
             raise TurnedAway(f"Someone has just resized {self._name}.")
         live = Sizes(group.min_size, group.max_size, group.desired)
+        write = sizing.write_through_eks(sizes, live, found.copy)
+        # A write that names a size or a maximum of its own is meant to end a raise.
+        is_minimum_only = sizes.desired_capacity is None and sizes.max_size is None
+        size = max(live.desired, write.desired_capacity or 0)
+        self._keeper = RaiseKeeper(self._aws, group, size) if is_minimum_only else None
         try:
-            self._update_id = node_groups.resize(
-                self._aws, found, sizing.write_through_eks(sizes, live, found.copy)
-            )
+            self._update_id = node_groups.resize(self._aws, found, write)
         except errors.AWS_ERRORS as error:
             if errors.code(error) == "ResourceInUseException":
                 raise TurnedAway(f"Another update of {self._name} is running.") from error
