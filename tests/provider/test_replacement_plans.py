@@ -80,6 +80,7 @@ def test_an_unfinished_roll_is_a_plan_error_with_its_remedy(fleet, cluster, sand
 
 
 def test_a_managed_node_groups_own_group_does_not_hand_over(blue):
+    blue.tag_by_hand("eks:cluster-name", "prod")
     blue.tag_by_hand("eks:nodegroup-name", "nodes")
     assert blue.driver.plan(None).summaries == ["Group belongs to a managed node group"]
 

@@ -79,6 +79,16 @@ def against_moving(group: Group, refresh: Refresh | None) -> Iterator[Problem]:
         yield Problem("Group belongs to ECS", detail)
 
 
+def against_destroying(group: Group) -> Iterator[Problem]:
+    """For the resource of an Auto Scaling group, whose destroy ends by deleting that."""
+    if group.node_group:
+        detail = (
+            f'"{group.name}" is the group behind {group.label}, which would break without it. '
+            "Take it out of the state, and delete the node group through EKS instead."
+        )
+        yield Problem("Group belongs to a managed node group", detail)
+
+
 def against_rolling(
     group: Group, entry: Entry, old: Sequence[Instance], options: Options
 ) -> Iterator[Problem]:

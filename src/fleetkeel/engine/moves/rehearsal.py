@@ -50,6 +50,8 @@ def of_destroy(
         return [*problems, checks.moving_at_destroy(group, entry)]
     if not group.staying:
         return problems
+    if refused := list(checks.against_destroying(group)):
+        return refused
     problems = problems or succession.against_handing_over(group)
     if last.policy.lineage and not is_replaced:
         members = Lineage(aws, last.policy.lineage, placement.of_group(group, drain))

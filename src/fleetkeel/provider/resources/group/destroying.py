@@ -11,9 +11,10 @@ from fleetkeel.core.model.arguments import Arguments
 from fleetkeel.core.model.declaration import Record
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
+from fleetkeel.core.moves import checks
 from fleetkeel.core.plan import destruction, refilling, steps
 from fleetkeel.core.plan.replacement import NewGroup
-from fleetkeel.core.problems import Problem
+from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.rules import lineage
 from fleetkeel.core.schema.group import ARGUMENTS
 from fleetkeel.core.schema.shapes import with_defaults
@@ -91,6 +92,8 @@ def _prepare(
         replacing.check(context, group, bound_to, timeout, is_drained=bool(drain))
     warnings = []
     if hands_over:
+        if problems := list(checks.against_destroying(group)):
+            raise Refusal(*problems)
         warnings = handover.retire(
             aws,
             group,
