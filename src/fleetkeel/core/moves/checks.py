@@ -6,7 +6,6 @@ from dataclasses import replace
 from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group, Instance, Refresh
 from fleetkeel.core.model.journal import BoundChange, Entry, Role
-from fleetkeel.core.moves import kinds
 from fleetkeel.core.moves.group_changes import FENCED_PROCESSES, discovery_tags
 from fleetkeel.core.moves.options import DEFAULT_SURGE, Options
 from fleetkeel.core.problems import Problem, warning
@@ -93,7 +92,6 @@ def against_rolling(
     group: Group, entry: Entry, old: Sequence[Instance], options: Options
 ) -> Iterator[Problem]:
     """`old` are the instances that it would replace."""
-    yield from kinds.of(group).against_rolling(group)
     if not old:
         return
     ids = {each.id for each in old}

@@ -14,6 +14,7 @@ from fleetkeel.core.model.group import Group, capacity
 from fleetkeel.core.moves import checks, openings, outline, phases
 from fleetkeel.core.moves.drain import AtCanary, OnOwnNode
 from fleetkeel.core.moves.intent import Side
+from fleetkeel.core.moves.kinds import against_rolling
 from fleetkeel.core.moves.move import Move, Moved
 from fleetkeel.core.moves.options import DEFAULT_SURGE, RollRequest
 from fleetkeel.core.moves.snapshot import Snapshot
@@ -134,7 +135,7 @@ def _group_problems(aws: Region, request: RollRequest, move: Move) -> Iterator[P
     yield from preflight.room_for_journal(aws, group, None)
     if not request.abandon:
         yield from checks.against_moving(group, reads.active_refresh(aws, group.name))
-        yield from checks.against_rolling(group, move.journal, move.old, request.options)
+        yield from against_rolling(move)
 
 
 def _cluster_problems(

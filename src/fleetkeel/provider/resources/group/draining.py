@@ -8,7 +8,7 @@ from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal, templates
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.journal import Entry
-from fleetkeel.core.moves import checks, growth, in_place, selection
+from fleetkeel.core.moves import growth, in_place, kinds, selection
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import in_an_apply
@@ -80,7 +80,7 @@ def _roll(aws: Region, change: Change, need: Need, group: Group) -> Move:
 
 def _describe(change: Change, need: Need, move: Move) -> list[Problem]:
     group, situation = move.blue.group, change.situation
-    problems = list(checks.against_rolling(group, move.journal, move.old, move.options))
+    problems = kinds.against_rolling(move)
     if group.is_moving and not move.old:
         detail = f"The roll of {group.name} has replaced every node, and this apply finishes it."
         return [warning("A roll will be finished", detail), *problems]
