@@ -107,7 +107,7 @@ def tend(move: Move) -> Actions:
     return (
         _remove(spent)
         or node_changes.patch(new, lambda node: _hold(move, node))
-        or node_changes.patch(_held(move), node_changes.reopen)
+        or _reopen(move)
         or node_changes.patch([] if supply.selector else move.nodes(move.old), node_changes.shun)
     )
 
@@ -119,10 +119,15 @@ def _hold(move: Move, node: Node) -> NodePatch:
 
 
 def _held(move: Move) -> list[Node]:
-    """But for any that another move has since begun to take away."""
-    nodes, ours, going = (move.snapshot.nodes or {}), owner(move), move.ledger.going_elsewhere
-    held = (node for node in nodes.values() if node.annotations.get(marks.HELD_FOR) == ours)
-    return [node for node in held if node.instance_id not in going]
+    nodes, ours = (move.snapshot.nodes or {}).values(), owner(move)
+    return [node for node in nodes if node.annotations.get(marks.HELD_FOR) == ours]
+
+
+def _reopen(move: Move) -> Actions:
+    """A stop closes the new nodes that run no pod. Another move may have begun on one since."""
+    going = move.ledger.going_elsewhere
+    staying = (node for node in _held(move) if node.instance_id not in going)
+    return node_changes.patch(staying, node_changes.reopen)
 
 
 def clear(move: Move) -> Actions:
@@ -136,4 +141,4 @@ def release_nodes(move: Move) -> Actions:
     def let_go(node: Node) -> NodePatch:
         return NodePatch(node, {marks.HELD_FOR: None})
 
-    return node_changes.patch(_held(move), node_changes.reopen, node_changes.unshield, let_go)
+    return _reopen(move) or node_changes.patch(_held(move), node_changes.unshield, let_go)
