@@ -17,6 +17,8 @@ EVENTS = (
     "before-parse.elastic-load-balancing-v2.DescribeTargetHealth",
 )
 
+_MOST_BYTES_KEPT = 2_000_000
+
 _Reader = Callable[[Element], Any]
 _SCALARS: dict[str, _Reader] = {
     "string": lambda element: element.text or "",
@@ -33,30 +35,35 @@ def parse(**event: Any) -> None:
     response, shape = event["response_dict"], event["operation_model"].output_shape
     if response["status_code"] != 200:
         return
+    wrapper = shape.serialization["resultWrapper"].encode()
+    before, opening, rest = response["body"].partition(b"<%s>" % wrapper)
+    result, closing, after = rest.rpartition(b"</%s>" % wrapper)
+    read = _read_again if len(result) < _MOST_BYTES_KEPT else _read
     try:
-        root = ElementTree.fromstring(response["body"])
-        namespace = root.tag[: root.tag.find("}") + 1]
-        (result,) = root.findall(namespace + shape.serialization["resultWrapper"])
-        parsed = _reader(shape, namespace)(result)
+        parsed = read(shape, opening + result + closing)
     except (ElementTree.ParseError, LookupError, ValueError):
         return
-    result.clear()
-    response["body"] = ElementTree.tostring(root)
+    response["body"] = before + opening + closing + after
     event["customized_response_dict"].update(parsed)
 
 
+def _read(shape: Any, result: bytes) -> Any:
+    return _reader(shape)(ElementTree.fromstring(result))
+
+
+# While a move waits for pods, AWS's answers stay the same. Callers only read what they are given.
+_read_again = lru_cache(maxsize=4)(_read)
+
+
 @lru_cache(maxsize=512)
-def _reader(shape: Any, namespace: str) -> _Reader:
+def _reader(shape: Any) -> _Reader:
     if shape.type_name == "list" and not shape.serialization.get("flattened"):
-        read = _reader(shape.member, namespace)
+        read = _reader(shape.member)
         return lambda element: [read(each) for each in element]
     if shape.type_name != "structure":
         return _SCALARS[shape.type_name]
-    names = {
-        namespace + member.serialization.get("name", name): name
-        for name, member in shape.members.items()
-    }
-    readers = {tag: _reader(shape.members[name], namespace) for tag, name in names.items()}
+    names = {member.serialization.get("name", name): name for name, member in shape.members.items()}
+    readers = {tag: _reader(shape.members[name]) for tag, name in names.items()}
     return lambda element: {
         names[each.tag]: readers[each.tag](each) for each in element if each.tag in names
     }
