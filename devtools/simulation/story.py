@@ -15,14 +15,15 @@ from devtools.simulation.stories import crowds
 from devtools.simulation.stories.base import ROUTES, Story
 from devtools.simulation.stories.hopeless import HopelessHandover, HopelessRoll, HopelessShift
 from devtools.simulation.stories.karpenter import ToKarpenter
+from devtools.simulation.stories.node_groups import BetweenNodeGroups
 from devtools.simulation.stories.ordinary import BlueAndGreen, Lineage, OneGroup, Replaced
 from devtools.simulation.stories.rolls import DrainedEdits, Rolled
 from fleetkeel.sandbox import SWITCHES
 
 # One seed in this many pays for botocore's validation, signing and XML.
 OVER_HTTP_EVERY = 25
-# That story takes its seeds from the others, so that theirs stay the same.
-KARPENTER_EVERY = 32
+# These stories have fixed seeds, so that adding one leaves the other seeds as they were.
+PERIOD, BY_REMAINDER = 32, {15: "between node groups", 31: "to Karpenter"}
 # A seed draws these in order, so a switch that is added at the end leaves the others as they were.
 _FIRST_SWITCHES = 27
 ANSWERS = (*list(SWITCHES)[:_FIRST_SWITCHES], SLOW_REACTIONS, *list(SWITCHES)[_FIRST_SWITCHES:])
@@ -44,6 +45,7 @@ STORIES: dict[str, tuple[type[Story], bool, int]] = {
     "groups rolled together": (crowds.RolledTogether, True, 5),
     "moves at once": (crowds.MovedAtOnce, True, 8),
     "to Karpenter": (ToKarpenter, True, 0),
+    "between node groups": (BetweenNodeGroups, True, 0),
 }
 _CONSEQUENCES = (
     *(f"story: {kind}" for kind in STORIES),
@@ -100,8 +102,8 @@ class Result:
 
 
 def kind_of(seed: int) -> str:
-    if seed % KARPENTER_EVERY == KARPENTER_EVERY - 1:
-        return "to Karpenter"
+    if kind := BY_REMAINDER.get(seed % PERIOD):
+        return kind
     likelihoods = [likelihood for *_, likelihood in STORIES.values()]
     return Random(f"story {seed}").choices(list(STORIES), likelihoods)[0]
 

@@ -122,8 +122,7 @@ class Convergence(Check):
 
     def _check_move_is_over(self, run: Run) -> None:
         source, destination = map(self.account.group, (run.source, run.destination))
-        is_retired = not (source.ready or source.max_size) and source.mark("retired")
-        if run.kind in ("shift", "drain") and not is_retired:
+        if run.kind in ("shift", "drain") and not _is_retired(source):
             self.fail(f"the {run.kind} succeeded, and {short(source.name)} is not retired")
         if destination and (
             destination.mark("retired") or not DISCOVERY.keys() <= destination.names(TAG)
@@ -151,3 +150,9 @@ class Convergence(Check):
         for key in sorted(group.names(TAG)):
             if key.startswith(tuple(f"fleetkeel:{each}" for each in temporary)):
                 self.fail(f"{name} still has the tag {key}")
+
+
+def _is_retired(group: Snapshot) -> bool:
+    # The EKS API reference gives 1 as the least maxSize of a node group.
+    least = 1 if (TAG, "eks:nodegroup-name") in group.entries else 0
+    return bool(group.mark("retired")) and not group.ready and group.max_size == least
