@@ -10,7 +10,8 @@ from devtools.simulation import report, story
 
 pytestmark = pytest.mark.slow
 
-SEEDS = range(300)
+# The last is the first in which a shift to a NodePool is killed.
+SEEDS = (*range(300), 991)
 # Each of these has a race that is too rare for the first 300 to meet.
 RARE_SEEDS = (7761, 14361, 20977, 22306, 24580, 40300, 41164, 51172, 52536, 53803)
 

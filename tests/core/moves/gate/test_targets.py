@@ -242,7 +242,7 @@ def test_a_budget_holds_in_healthy_targets_and_not_only_in_ready_pods():
     assert_held(scene.with_pod_targets(WEB, web_3="initial"), by="within_allowance")
 
 
-@for_each_kind(*OPENING, Evict)
+@for_each_kind(*TAKING)
 def test_a_drain_takes_no_target_until_a_node_that_stays_is_one(kind):
     scene = to_a_node_pool(kind)
     assert_admitted(scene.with_targets(states(["old-0", "old-1", "new-0"])))
