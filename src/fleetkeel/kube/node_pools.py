@@ -1,7 +1,7 @@
 """Reads Karpenter's NodePools."""
 
 from fleetkeel.core.model import marks
-from fleetkeel.core.model.cluster import Json, Node, Taint
+from fleetkeel.core.model.cluster import Json, Node
 from fleetkeel.core.model.supply import NODE_POOL_PREFIX, NodePool
 from fleetkeel.core.problems import Problem, Refusal, suggest
 from fleetkeel.kube import parse, role
@@ -32,14 +32,12 @@ def _parse(item: Json) -> NodePool:
     name, template = item["metadata"]["name"], item["spec"].get("template", {})
     spec, used = template.get("spec", {}), item.get("status", {}).get("resources", {})
     labels = {**template.get("metadata", {}).get("labels", {}), marks.NODE_POOL: name}
-    taints = (Taint(t["key"], t.get("value", ""), t["effect"]) for t in spec.get("taints") or ())
-    strict = tuple(each for each in taints if each.effect != "PreferNoSchedule")
     headroom = {
         resource: parse.thousandths(str(limit)) - parse.thousandths(str(used.get(resource, 0)))
         for resource, limit in item["spec"].get("limits", {}).items()
     }
     requirements = parse.requirements({"matchExpressions": spec.get("requirements")})
-    node = Node("", "", labels=labels, taints=strict)
+    node = Node("", "", labels=labels, taints=parse.taints(spec))
     return NodePool(name, node, requirements, headroom, _fault(item))
 
 

@@ -65,7 +65,6 @@ class Volume(NamedTuple):
 
 def node(item: Json) -> Node:
     metadata, spec = item["metadata"], item.get("spec", {})
-    taints = (Taint(t["key"], t.get("value", ""), t["effect"]) for t in spec.get("taints") or ())
     allocatable = item.get("status", {}).get("allocatable", {})
     return Node(
         name=metadata["name"],
@@ -75,10 +74,16 @@ def node(item: Json) -> Node:
         cordoned=spec.get("unschedulable", False),
         labels=metadata.get("labels", {}),
         annotations=metadata.get("annotations", {}),
-        taints=tuple(t for t in taints if t.key != CORDON_TAINT and t.effect != "PreferNoSchedule"),
+        taints=taints(spec),
         allocatable={name: thousandths(amount) for name, amount in allocatable.items()},
         ready_since=_since(condition(item, "Ready")),
     )
+
+
+def taints(spec: Json) -> tuple[Taint, ...]:
+    """Those that keep pods off, apart from the one that follows a cordon."""
+    found = (Taint(t["key"], t.get("value", ""), t["effect"]) for t in spec.get("taints") or ())
+    return tuple(t for t in found if t.key != CORDON_TAINT and t.effect != "PreferNoSchedule")
 
 
 def is_finished(item: Json) -> bool:

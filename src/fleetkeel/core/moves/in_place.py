@@ -168,16 +168,15 @@ def even_out_zones(move: Move) -> Actions:
     fewest, larger = divmod(len(group.staying), max(1, len(counts)))
     ranked = enumerate(sorted(counts.values(), reverse=True))
     excess = sum(max(0, count - fewest - (rank < larger)) for rank, count in ranked)
-    excess = max(excess, any(_fits_the_next_launch(move, pod, counts) for pod in tied))
+    excess = max(excess, any(_fits_the_next_launch(move, pod) for pod in tied))
     # More than a surge is not our doing: a zone is out of capacity, so AWS cannot rebalance either.
     if not 0 < excess <= max(len(counts), growth.surge(move) or 0):
         return []
     return [AlsoReplace(frozenset(each.id for each in selection.surplus(move, 0)[:excess]))]
 
 
-def _fits_the_next_launch(move: Move, pod: Pod, heights: Counter[str]) -> bool:
-    """AWS launches in one of the emptiest zones."""
-    emptiest = {zone for zone, height in heights.items() if height == min(heights.values())}
+def _fits_the_next_launch(move: Move, pod: Pod) -> bool:
+    emptiest = topology.emptiest_zones(move.blue.group)
     nodes = (place.node for place in room.launchable(move))
     likely = [node for node in nodes if node.labels[fit.ZONE_LABELS[0]] in emptiest]
     return topology.fits_beside_siblings(move.snapshot, pod, likely)

@@ -65,11 +65,16 @@ def awaits_its_zone(snapshot: Snapshot, pod: Pod, vacated: Sequence[Node]) -> bo
     return bool(is_kept_away) and fits_beside_siblings(snapshot, pod, places)
 
 
+def emptiest_zones(group: Group, without: Sequence[Instance] = ()) -> list[str]:
+    """AWS launches in one of these."""
+    heights = Counter(dict.fromkeys(group.zones, 0))
+    heights.update(each.zone for each in group.staying if each not in without)
+    return [zone for zone, height in heights.items() if height == min(heights.values())]
+
+
 def vacated(group: Group, batch: Sequence[Instance]) -> list[Instance]:
     """Those in whose zones AWS will launch once the batch has gone, as they are then emptiest."""
-    heights = Counter(dict.fromkeys(group.zones, 0))
-    heights.update(each.zone for each in group.staying if each not in batch)
-    emptiest = [zone for zone, height in heights.items() if height == min(heights.values())]
+    emptiest = emptiest_zones(group, without=batch)
     return [each for each in batch if each.zone in emptiest and len(emptiest) <= len(batch)]
 
 

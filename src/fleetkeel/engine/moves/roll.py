@@ -18,7 +18,7 @@ from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
 from fleetkeel.core.rules import staleness
 from fleetkeel.core.wording import counted, listed
-from fleetkeel.engine import clusters, kinds, observe
+from fleetkeel.engine import clusters, observe
 from fleetkeel.engine.moves import own_pod, preflight, side_by_side
 from fleetkeel.engine.moves.events import Outcome, Report
 from fleetkeel.engine.moves.observer import Observer
@@ -92,11 +92,7 @@ def with_late_launches(aws: Region, group: Group) -> Group:
 
 
 def _find(aws: Region, request: RollRequest) -> tuple[list[Group], list[Problem]]:
-    names = [kinds.group_name(aws, name) for name in request.groups]
-    found = {n: g for n, g in observe.existing(aws, names).items() if not g.deleting}
-    if missing := [name for name in names if name not in found]:
-        raise observe.unknown(aws, missing, names)
-    groups, problems = {name: found[name] for name in names}, []
+    groups, problems = {each.name: each for each in preflight.find_all(aws, request.groups)}, []
     if not request.tags:
         return list(groups.values()), []
     wanted = [tag.partition("=") for tag in request.tags]
