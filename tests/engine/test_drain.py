@@ -109,3 +109,11 @@ def test_a_target_group_that_only_the_source_is_attached_to_is_not_emptied(world
     start = world.clock.now()
     world.drain()
     assert (world.fewest_healthy(arn, start), world.ids("blue")) == (2, [])
+
+
+def test_a_destroy_whose_pods_have_no_room_elsewhere_names_the_cause(world):
+    groups(world, blue=2, rest=1)
+    web = world.app("web", 25)
+    with pytest.raises(Refusal, match=r"(?s)No room for the pods.*default/web"):
+        world.retire("blue", lineage=None, drain="modelled")
+    assert (web.ready, world.record.removed, world.in_service["blue"]) == (25, [], 2)
