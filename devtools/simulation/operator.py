@@ -96,7 +96,7 @@ class Operator:
         if updates and config.drains_edits:
             apply.rolls, apply.surge = updates, self.surge
         # With -refresh=false, the state may still show a move that has ended or been rolled back.
-        notices = ("A shift is under way", "The group is retired")
+        notices = ("A move is unfinished", "The group is retired")
         apply.was_held = self._is_held(updates) or any(each in plan.text for each in notices)
         apply.was_tainted = driver.tainted
         return apply

@@ -102,7 +102,7 @@ def test_a_group_can_be_in_only_one_move():
     with pytest.raises(Killed):
         world.shift()
     for names in (("blue", "third"), ("third", "green"), ("green", "blue"), ("third", "blue")):
-        assert "`fleetkeel shift blue green` to finish" in str(refused(world, *names).value)
+        assert "Finish it with `fleetkeel resume " in str(refused(world, *names).value)
 
 
 def test_shifting_back_to_a_retired_group_points_to_the_rollback():
@@ -142,4 +142,4 @@ def test_a_suggested_command_quotes_its_names():
     world.when(step("grow"), kill)
     with pytest.raises(Killed):
         world.shift("it's", "a;b")
-    assert """shift 'it'"'"'s' 'a;b' --rollback""" in str(refused(world, "it's", "third").value)
+    assert """shift 'it'"'"'s' --rollback""" in str(refused(world, "it's", "third").value)

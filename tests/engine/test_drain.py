@@ -93,7 +93,9 @@ def test_a_killed_drain_is_named_by_other_moves_and_finished_by_its_own_command(
     with pytest.raises(Killed):
         world.drain()
     world.aws = world.connect()
-    with pytest.raises(Refusal, match="Run `fleetkeel drain blue` to finish it"):
+    with pytest.raises(
+        Refusal, match=r"`fleetkeel resume blue`.*`fleetkeel drain blue --rollback`"
+    ):
         world.shift()
     world.drain()
     assert (world.cluster.hosts(), web.ready, world.ids("blue")) == ({"green"}, 12, [])

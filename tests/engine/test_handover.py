@@ -95,7 +95,7 @@ def test_a_renamed_key_waits_for_the_new_member_to_appear_and_finish_its_create(
     assert world.lowest == 6
 
 
-@pytest.mark.parametrize(("timeout", "waited"), [(3600, 180), (30, 30)])
+@pytest.mark.parametrize(("timeout", "waited"), [(3600, 180), (30, 28)])
 def test_with_no_other_member_it_refuses_in_bounded_time_and_leaves_no_trace(timeout, waited):
     world = lineage(old=3)
     before, start = world.state("old"), world.clock.now()
@@ -103,7 +103,7 @@ def test_with_no_other_member_it_refuses_in_bounded_time_and_leaves_no_trace(tim
         Refusal, match=r"(?s)No ready.*apply again.*create_before_destroy.*FLEETKEEL_TEARDOWN=1"
     ):
         world.retire("old", timeout=timeout)
-    assert waited <= world.clock.now() - start <= waited + 11
+    assert waited <= world.clock.now() - start <= min(timeout, waited + 11)
     assert world.state("old") == before
     assert world.marks("old") == [marks.LINEAGE]
     assert {call.action for call in world.sandbox.writes()} == {"CreateOrUpdateTags", "DeleteTags"}
@@ -182,7 +182,7 @@ def test_a_group_in_an_unfinished_shift_is_refused_and_a_shifted_one_goes_withou
     with pytest.raises(Killed):
         world.shift()
     for name in ("blue", "green"):
-        with pytest.raises(Refusal, match="fleetkeel shift blue green --rollback"):
+        with pytest.raises(Refusal, match="fleetkeel shift blue --rollback"):
             world.retire(name)
     world.shift()
     writes = len(world.sandbox.writes())

@@ -8,7 +8,7 @@ from devtools.modelled_cluster import NodeSpec
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.core.problems import Refusal
-from fleetkeel.engine import clusters, status
+from fleetkeel.engine.status import groups as status
 from fleetkeel.sandbox.cluster.karpenter import node_pool
 from tests.engine.world import DISCOVERY, Killed, change, kill
 
@@ -158,9 +158,12 @@ def test_limits_that_are_reached_part_way_pause_it_with_every_pod_running(world)
     world.when(change("erminat"), lower_the_limit)
     with pytest.raises(Paused, match="limits"):
         shift(world, batch=Amount(1))
-    (found,) = status.survey(world.aws, ["blue"], clusters.connect(world.aws, ""))
+    (found,) = status.survey(world.aws, ["blue"], "").groups
     assert (web.ready, world.in_service["blue"], placeholders(world)) == (36, 2, [])
-    assert (found.move.peer, "no room" in " ".join(found.reasons)) == ("nodepool:general", True)
+    assert (found.move.entry.peer, "no room" in " ".join(found.reasons)) == (
+        "nodepool:general",
+        True,
+    )
 
 
 def test_a_daemon_set_that_fails_on_its_nodes_stops_it_at_the_canary(world):

@@ -9,8 +9,8 @@ from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.core.problems import Refusal
 from fleetkeel.core.rules.eviction import Consent
-from fleetkeel.engine import clusters, status
 from fleetkeel.engine.moves import leases, preflight
+from fleetkeel.engine.status import groups as status
 from tests.engine.world import Killed, Request, change, step
 
 STAY = [
@@ -176,10 +176,14 @@ def test_status_names_the_pod_and_budget_and_not_our_own_marks(world):
     world.when(step("fence"), lambda: setattr(world.cluster.budgets["web"], "max_unavailable", 0))
     with pytest.raises(Paused):
         world.shift()
-    (found,) = status.survey(world.aws, ["blue"], clusters.connect(world.aws, ""))
+    (found,) = status.survey(world.aws, ["blue"], "").groups
     assert found.reasons
     assert all("default/web-" in each and "budget default/web" in each for each in found.reasons)
-    assert (found.move.step, found.move.nodes_left, found.move.pods_pending) == ("empty", 4, 0)
+    assert (found.move.entry.step, found.move.nodes_left, found.move.pods_pending) == (
+        "empty",
+        4,
+        0,
+    )
 
 
 def test_an_unreachable_cluster_pauses_it_and_nothing_is_terminated_meanwhile(world):

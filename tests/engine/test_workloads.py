@@ -10,7 +10,7 @@ from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.options import Amount
 from fleetkeel.core.problems import Refusal
 from fleetkeel.core.rules.eviction import Consent
-from fleetkeel.engine import clusters, status
+from fleetkeel.engine.status import groups as status
 from fleetkeel.sandbox import PodTargetController
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -18,7 +18,7 @@ ENABLED = "k8s.io/cluster-autoscaler/enabled"
 
 
 def reasons_in_status(world):
-    (found,) = status.survey(world.aws, ["blue"], clusters.connect(world.aws, ""))
+    (found,) = status.survey(world.aws, ["blue"], "").groups
     return " ".join(found.reasons)
 
 

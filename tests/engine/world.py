@@ -9,11 +9,20 @@ import botocore.session
 
 from fleetkeel.aws.client.connection import Settings
 from fleetkeel.aws.client.session import Session
-from fleetkeel.core.moves.options import Amount, DrainRequest, Options, Request, RollRequest
+from fleetkeel.core.moves.options import (
+    Amount,
+    DrainRequest,
+    Options,
+    Request,
+    ResumeRequest,
+    RollRequest,
+    TimeLimit,
+)
 from fleetkeel.core.problems import Problem
 from fleetkeel.engine.moves import handover
 from fleetkeel.engine.moves.drain import drain
 from fleetkeel.engine.moves.events import Changed
+from fleetkeel.engine.moves.resume import resume
 from fleetkeel.engine.moves.roll import roll
 from fleetkeel.engine.moves.shift import shift
 from fleetkeel.sandbox import Sandbox, SteppedClock
@@ -177,6 +186,14 @@ class World:
         options = Options(**{"batch": HALVES, "patience_seconds": 600, **options})
         request = DrainRequest(sources or ("blue",), node_pool, "", options)
         return drain(self.aws, request, self._report, f"runner{next(self._runners)}")
+
+    def resume(self, *names, cluster=None, **overrides):
+        """From a process that knows nothing of the one that began the move."""
+        request = ResumeRequest(names, cluster, Options(**overrides))
+        return resume(self.connect(), request, self._report, f"runner{next(self._runners)}")
+
+    def time_limit(self, seconds):
+        return TimeLimit(self.clock.now(), seconds)
 
     def use_version(self, name, version):
         template = {"LaunchTemplateId": self.sandbox.launch_template(), "Version": str(version)}

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from fleetkeel.core.problems import Refusal
-from fleetkeel.engine import clusters, status
+from fleetkeel.engine import clusters
+from fleetkeel.engine.status import groups as status
 from fleetkeel.kube.client import Api
 from fleetkeel.kube.cluster import Cluster
 from tests.engine.world import World, pair, summaries
@@ -133,5 +134,5 @@ def test_status_names_the_instances_that_have_not_joined(scene):
     scene.call("SetDesiredCapacity", "blue", DesiredCapacity=2)
     scene.settle()
     (absent,) = set(scene.ids("blue")) - scene.observer.open_nodes
-    (found,) = status.survey(scene.aws, ["blue"], clusters.connect(scene.aws, "operator"))
+    (found,) = status.survey(scene.aws, ["blue"], "operator").groups
     assert (found.state, found.reasons) == ("not ready", (f"Not joined the cluster: {absent}.",))

@@ -196,7 +196,7 @@ def test_a_group_in_a_shifts_hands_is_not_grown_or_made_discoverable(fleet, mark
     fleet.untag_by_hand(discovery)
     assert fleet.is_settled()
     outcome = fleet.apply(desired_capacity=5, tag=[tag(discovery), tag("other")])
-    assert outcome.summaries in (["The group is retired"], ["A shift is under way"])
+    assert outcome.summaries in (["The group is retired"], ["A move is unfinished"])
     assert (fleet.desired, set(fleet.tags)) == (0, {mark, "other"})
 
 

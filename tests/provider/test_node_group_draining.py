@@ -108,6 +108,18 @@ def test_a_failed_handover_keeps_the_old_node_group_and_a_third_takes_over_from_
     scene.assert_nothing_was_lost("new")
 
 
+def test_a_killed_handover_is_finished_by_resume_and_the_next_apply_moves_no_pod(scene):
+    scene.kill_at("TerminateInstanceInAutoScalingGroup")
+    with pytest.raises(Killed):
+        scene.replace("new")
+    scene.clock.sleep(leases.LONG_DEAD_SECONDS)
+    assert "handed over to nodegroup:prod/new" in scene.resume("nodegroup:prod/old").summary
+    moved = len(scene.record.removed)
+    assert not scene.driver.apply(scene.config).failed
+    assert (scene.sizes("new"), len(scene.record.removed)) == ((2, 6, 30), moved)
+    scene.assert_nothing_was_lost("new")
+
+
 @pytest.mark.parametrize("is_replaced_again", [False, True])
 def test_a_killed_handover_is_finished_by_the_next_apply(scene, is_replaced_again):
     scene.kill_at("TerminateInstanceInAutoScalingGroup")

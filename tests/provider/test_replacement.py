@@ -2,7 +2,7 @@ import pytest
 
 from devtools.demo.stage import fewest_in_service
 from fleetkeel.core.values import UNKNOWN
-from fleetkeel.engine.status import survey
+from fleetkeel.engine.status.groups import survey
 from tests.engine.world import Killed, kill
 from tests.provider.fleet import LINEAGE, Fleet, replace, sizes, tag, termination_hook
 
@@ -242,7 +242,7 @@ def test_the_plan_and_status_name_what_a_killed_create_has_left(fleet, sandbox, 
     fleet.clock.advance(3600)
     (orphan,) = sizes(sandbox)
     assert f"{orphan} may be an orphan" in fleet.plan().summaries
-    (found,) = survey(fleet.driver.context.aws("us-east-1"), [])
+    (found,) = survey(fleet.driver.context.aws("us-east-1"), []).groups
     assert (found.state, "a killed apply" in found.reasons[0]) == ("not ready", True)
 
 

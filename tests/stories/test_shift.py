@@ -29,7 +29,7 @@ def test_no_apply_during_or_after_a_shift_undoes_it(stage):
     assert runner.returncode == 3
 
     stage.sandbox.calls.clear()
-    stage.expect(workspace.apply(), "A shift is under way")
+    stage.expect(workspace.apply(), "A move is unfinished")
     assert stage.sandbox.writes() == []
 
     assert "Resume the shift" in workspace.fleetkeel(*shift.SHIFT).text

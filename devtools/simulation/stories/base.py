@@ -13,7 +13,7 @@ from devtools.simulation.history import History
 from devtools.simulation.operator import Operator, Resource
 from devtools.simulation.outsiders import Outsiders
 from devtools.simulation.tenants import Tenants
-from fleetkeel.engine.moves.runner import TIMED_OUT
+from fleetkeel.core.moves.time_limit import TIMED_OUT
 
 SETTLING_SECONDS = 900
 ROUTES = ("rename", "-replace", "taint")

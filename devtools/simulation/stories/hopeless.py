@@ -8,7 +8,7 @@ from devtools.simulation.configs import Config
 from devtools.simulation.defects import BREAKS_PODS, CAUSES, STRANDS_PODS, Defect
 from devtools.simulation.stories.base import Story
 from devtools.simulation.tenants import STAY
-from fleetkeel.engine.moves.runner import TIMED_OUT
+from fleetkeel.core.moves.time_limit import TIMED_OUT
 
 # Longer than any pod takes to start or any target to turn healthy.
 _RECOVERY_SECONDS = 60

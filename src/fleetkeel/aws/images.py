@@ -1,6 +1,7 @@
-"""Reads which image a launch template, a parameter or an instance has."""
+"""Reads which image a launch template, a parameter or an instance has, and since when."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client import errors
@@ -27,15 +28,21 @@ def resolve(aws: Region, parameter: str) -> str | None:
 
 
 def of_instances(aws: Region, instance_ids: Sequence[str]) -> dict[str, str]:
+    return {each["InstanceId"]: each["ImageId"] for each in _described(aws, instance_ids)}
+
+
+def launch_times(aws: Region, instance_ids: Sequence[str]) -> dict[str, float]:
+    found = _described(aws, instance_ids)
+    return {each["InstanceId"]: each["LaunchTime"].timestamp() for each in found}
+
+
+def _described(aws: Region, instance_ids: Sequence[str]) -> Iterator[Mapping[str, Any]]:
     """By a filter, which passes over an instance that EC2 does not list yet."""
-    return {
-        instance["InstanceId"]: instance["ImageId"]
-        for start in range(0, len(instance_ids), _VALUES_PER_FILTER)
-        for page in aws.ec2.get_paginator("describe_instances").paginate(
-            Filters=[
-                {"Name": "instance-id", "Values": instance_ids[start : start + _VALUES_PER_FILTER]}
-            ]
+    for start in range(0, len(instance_ids), _VALUES_PER_FILTER):
+        ids = instance_ids[start : start + _VALUES_PER_FILTER]
+        pages = aws.ec2.get_paginator("describe_instances").paginate(
+            Filters=[{"Name": "instance-id", "Values": ids}]
         )
-        for reservation in page["Reservations"]
-        for instance in reservation["Instances"]
-    }
+        for page in pages:
+            for reservation in page["Reservations"]:
+                yield from reservation["Instances"]

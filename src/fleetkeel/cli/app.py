@@ -6,7 +6,18 @@ import typer
 from typer.core import TyperGroup
 
 from fleetkeel import __version__, logs
-from fleetkeel.cli import drain, install, overrides, review, roll, sandbox, selftest, shift, status
+from fleetkeel.cli import (
+    drain,
+    install,
+    overrides,
+    resume,
+    review,
+    roll,
+    sandbox,
+    selftest,
+    shift,
+    status,
+)
 from fleetkeel.cli.display import say, show_problem
 from fleetkeel.core.problems import Refusal
 
@@ -30,6 +41,7 @@ app.command()(status.status)
 app.command()(roll.roll)
 app.command()(shift.shift)
 app.command()(drain.drain)
+app.command()(resume.resume)
 app.command()(sandbox.sandbox)
 overrides.register(app)
 

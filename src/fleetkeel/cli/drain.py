@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,8 +14,8 @@ from fleetkeel.core.moves.options import DrainRequest, Options, Request
 from fleetkeel.core.rules.eviction import Consent
 
 if TYPE_CHECKING:
-    from fleetkeel.aws.client.region import Region
     from fleetkeel.cli.move_run import Prepared
+    from fleetkeel.cli.move_scope import Scope
     from fleetkeel.engine.moves.events import Report
 
 
@@ -32,6 +33,7 @@ def drain(
     region: RegionName = None,
     batch: shared.Batch = shared.BATCH,
     pause_after: shared.PauseAfter = None,
+    time_limit: shared.TimeLimitSeconds = None,
     alarms: shared.Alarms = None,
     cluster: shared.ClusterName = None,
     evict_unmanaged: shared.EvictUnmanaged = False,
@@ -47,22 +49,25 @@ def drain(
         patience_seconds=pause_after,
         consent=Consent(evict_unmanaged, delete_emptydir_data, force_after),
         alarms=tuple(alarms or ()),
+        time_limit=shared.time_limit_from_now(time_limit),
     )
-    request = DrainRequest(sources, None, shared.where(cluster, False, options) or "", options)
+    shared.check(options)
+    if rollback and batch != Options().batch:
+        message = "The rollback of a drain removes no node, so it has no batches."
+        raise typer.BadParameter(message, param_hint="--batch")
     from fleetkeel.cli.move_run import conclude
 
+    request = DrainRequest(sources, options=options)
     preparing = partial(_prepare_rollback if rollback else prepare, request)
-    undo = "add --rollback to undo"
-    raise typer.Exit(
-        conclude(preparing, region, undo, as_json=as_json, dry_run=dry_run, asking=not yes)
-    )
+    invocation = shared.Invocation(sources, region, cluster, as_json, dry_run, yes)
+    raise typer.Exit(conclude(preparing, invocation, "add --rollback to undo"))
 
 
-def prepare(request: DrainRequest, aws: Region) -> Prepared:
+def prepare(request: DrainRequest, scope: Scope) -> Prepared:
     from fleetkeel.cli.move_display import Overview, Part
     from fleetkeel.engine.moves import drain
 
-    plan, parts = drain.make(aws, request), []
+    plan, parts = drain.make(scope.aws, replace(request, cluster=scope.cluster or "")), []
     for move in plan.moves:
         group, pool = move.blue.group, move.journal.peer
         verb = "Resume the drain of" if group.is_moving else "Drain"
@@ -76,16 +81,16 @@ def prepare(request: DrainRequest, aws: Region) -> Prepared:
         "resuming": any(move.blue.group.is_moving for move in plan.moves),
     }
     order = "The groups go side by side."
-    return Overview(parts, plan.warnings, facts, order), partial(drain.perform, aws, plan)
+    return Overview(parts, plan.warnings, facts, order), partial(drain.perform, scope.aws, plan)
 
 
-def _prepare_rollback(request: DrainRequest, aws: Region) -> Prepared:
+def _prepare_rollback(request: DrainRequest, scope: Scope) -> Prepared:
     from fleetkeel.cli.move_display import Overview, Part
     from fleetkeel.engine.moves import preflight, shift
     from fleetkeel.engine.moves.events import Outcome
 
     plans = [
-        preflight.make(aws, Request(source, None, request.cluster, True, request.options))
+        preflight.make(scope.aws, Request(source, None, scope.cluster, True, request.options))
         for source in dict.fromkeys(request.sources)
     ]
     parts = [
@@ -101,9 +106,7 @@ def _prepare_rollback(request: DrainRequest, aws: Region) -> Prepared:
     }
 
     def perform(report: Report) -> Outcome:
-        outcomes = [shift.perform(aws, plan, report) for plan in plans]
-        advice = dict.fromkeys(line for each in outcomes for line in each.advice)
-        return Outcome(" ".join(each.summary for each in outcomes), tuple(advice))
+        return Outcome.of_all([shift.perform(scope.aws, plan, report) for plan in plans])
 
     warnings = [each for plan in plans for each in plan.warnings]
     return Overview(parts, warnings, facts, "The groups go one at a time."), perform

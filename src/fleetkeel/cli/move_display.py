@@ -45,6 +45,14 @@ class Overview:
     """A sentence on how several parts take turns."""
 
 
+def turns(parallel: int | None, groups: int) -> str:
+    if parallel == 1:
+        return "The groups go one at a time, in this order."
+    if parallel and parallel < groups:
+        return f"The groups go {parallel} at a time, in this order."
+    return "The groups go side by side. With --parallel 1 they would go one at a time."
+
+
 class Display(Protocol):
     has_started: bool
 
@@ -235,6 +243,7 @@ class Bars(Lines):
             case Problem():
                 self._live.console.print(plain(f"Warning: {event.summary}", "bold yellow"))
                 self._live.console.print(plain(event.detail))
+                return
         self._live.start()
 
     def _render(self) -> RenderableType:

@@ -1,12 +1,15 @@
-"""The options that `shift`, `roll` and `drain` share."""
+"""The options that `shift`, `roll`, `drain` and `resume` share."""
 
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
 from fleetkeel.core import durations
-from fleetkeel.core.moves.options import Amount, Options
+from fleetkeel.core.moves.options import Amount, Options, TimeLimit
 from fleetkeel.core.rules.eviction import Consent
 
 _PACE, _PODS = "Pace", "Kubernetes"
@@ -54,6 +57,15 @@ PauseAfter = Annotated[
         _PACE,
     ),
 ]
+TimeLimitSeconds = Annotated[
+    float | None,
+    _parsed(
+        durations.seconds,
+        "DURATION",
+        "Pause within this time, with every evicted pod running again.",
+        _PACE,
+    ),
+]
 MinReadyPercent = Annotated[
     int,
     typer.Option(
@@ -86,7 +98,8 @@ ClusterName = Annotated[
     str | None,
     typer.Option(
         metavar="WHERE",
-        help="eks:CLUSTER, or a kubeconfig context other than the current one.",
+        help="eks:CLUSTER or a kubeconfig context. By default, the cluster that the groups' tags "
+        "name, or else the current context.",
         rich_help_panel=_PODS,
     ),
 ]
@@ -108,8 +121,16 @@ ForceAfter = Annotated[
 ]
 
 
-def where(cluster: str | None, no_kubernetes: bool, options: Options) -> str | None:
-    """The cluster to drain, after checking that the options agree with one another."""
+def time_limit_from_now(seconds: float | None) -> TimeLimit:
+    if seconds is None:
+        return TimeLimit()
+    if seconds <= 0:
+        raise typer.BadParameter("It must be above zero.", param_hint="--time-limit")
+    return TimeLimit(time.time(), seconds)
+
+
+def check(options: Options, cluster: str | None = None, no_kubernetes: bool = False) -> None:
+    """That the options agree with one another."""
     if no_kubernetes and (cluster is not None or options.consent != Consent()):
         message = "It rules out the other Kubernetes options."
         raise typer.BadParameter(message, param_hint="--no-kubernetes")
@@ -118,4 +139,17 @@ def where(cluster: str | None, no_kubernetes: bool, options: Options) -> str | N
         raise typer.BadParameter(message, param_hint="--pause-after")
     if not all(0 < len(name) <= 255 for name in options.alarms):
         raise typer.BadParameter("An alarm's name has 1 to 255 characters.", param_hint="--alarm")
-    return None if no_kubernetes else cluster or ""
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """What every command that moves nodes is told, whatever the move."""
+
+    names: Sequence[str]
+    region: str | None
+    cluster: str | None
+    as_json: bool
+    dry_run: bool
+    yes: bool
+    no_kubernetes: bool = False
+    tags: Sequence[str] = ()

@@ -5,15 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from fleetkeel.aws.client import errors
-from fleetkeel.aws.client.region import Region
 from fleetkeel.cli import move_display, unattended
 from fleetkeel.cli.connection import connect
 from fleetkeel.cli.display import confirm, show_problem
 from fleetkeel.cli.move_display import Display, Overview
+from fleetkeel.cli.move_options import Invocation
+from fleetkeel.cli.move_scope import Scope
 from fleetkeel.core.clock import Interrupted
+from fleetkeel.core.moves import unfinished
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.problems import Problem, Refusal, warning
+from fleetkeel.engine.moves import wiped_journals
 from fleetkeel.engine.moves.events import Event, Outcome, Report
+from fleetkeel.engine.moves.wiped_journals import Wiped
 
 FAILED, PAUSED = 1, 3
 
@@ -25,28 +29,30 @@ _OUTPUT_LOST = warning(
 )
 
 
-def conclude(
-    prepare: Callable[[Region], Prepared],
-    region: str | None,
-    undo: str,
-    *,
-    as_json: bool,
-    dry_run: bool,
-    asking: bool,
-) -> int:
+def conclude(prepare: Callable[[Scope], Prepared], invocation: Invocation, undo: str) -> int:
     """`undo` says how to give up a move that has stopped."""
     remedy = f"Run the same command to resume, or {undo}."
     unattended.interrupt_on_signals()
     with unattended.dispensable_output() as output:
-        display, begun = move_display.choose(as_json), False
+        display, begun = move_display.choose(invocation.as_json), False
         try:
             with errors.explained():
-                overview, perform = prepare(connect(region))
+                scope = Scope(connect(invocation.region), invocation)
+                if wiped := scope.wiped_journals():
+                    for each in wiped:
+                        display.event(_wiped_warning(each))
+                    if invocation.dry_run:
+                        display.done("Dry run: nothing was changed, or checked.", ())
+                        return 0
+                    if not invocation.yes:
+                        confirm()
+                    wiped_journals.restore(scope.aws, wiped, display.event)
+                overview, perform = prepare(scope)
                 display.plan(overview)
-                if dry_run:
+                if invocation.dry_run:
                     display.done("Dry run: nothing was changed.", ())
                     return 0
-                if overview.parts and asking:
+                if overview.parts and not invocation.yes:
                     confirm()
                 begun = True
                 with _reporting(display, output) as report:
@@ -63,6 +69,15 @@ def conclude(
             return PAUSED if paused else FAILED
         display.done(outcome.summary, outcome.advice)
         return 0
+
+
+def _wiped_warning(wiped: Wiped) -> Problem:
+    detail = (
+        f"Something has removed the tags that record the {unfinished.name(wiped.entry)} of "
+        f'"{wiped.group.label}", as an apply of hashicorp/aws does. They are put back first, from '
+        "a copy in the cluster."
+    )
+    return warning("Journal was removed", detail)
 
 
 @contextmanager

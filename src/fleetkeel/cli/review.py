@@ -39,6 +39,14 @@ def review(
             help="Fail unless AWS can be read, or never call it. By default, read it if possible.",
         ),
     ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHERE",
+            help="Also say what the plan does to the pods of this cluster: eks:CLUSTER or a "
+            "kubeconfig context. It implies --live.",
+        ),
+    ] = None,
     cli: Cli = None,
     root: Root = Path(),
 ) -> None:
@@ -50,9 +58,15 @@ def review(
 
     if markdown and as_json:
         raise typer.BadParameter("Give either --markdown or --json, not both.")
+    if cluster is not None and live is False:
+        raise typer.BadParameter("It rules out --cluster.", param_hint="--no-live")
     gc.set_threshold(100_000)  # A large plan is millions of objects, and none of them garbage.
     plan = load(source, cli, root, os.environ)
-    report = assess(plan, _read_live(plan, live))
+    report = assess(plan, _read_live(plan, live if cluster is None else True))
+    if cluster is not None:
+        from fleetkeel.engine.review_cluster import with_cluster
+
+        report = with_cluster(report, plan, _connector({}), cluster)
     if as_json:
         review_json.show(report)
     elif markdown:

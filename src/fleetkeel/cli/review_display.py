@@ -7,7 +7,7 @@ from rich.text import Text
 
 from fleetkeel.cli.display import console
 from fleetkeel.core.review.plan import GROUP, NODE_GROUP_SIZE, Action
-from fleetkeel.core.review.report import Instances, Outcome, Report, Severity
+from fleetkeel.core.review.report import ClusterOutcome, Instances, Kind, Outcome, Report, Severity
 from fleetkeel.core.review.secrets import HIDDEN, code, listed
 
 WIDEST = 100
@@ -39,6 +39,12 @@ def show(report: Report) -> None:
         for severity, sentences in _findings(outcome):
             _append_row(page, severity.title(), _STYLES[severity], sentences, width)
         page.append("\n")
+    if cluster := report.cluster:
+        page.append(f"{_cluster_heading(cluster)}\n", "bold")
+        _append_row(page, "Pods", "dim", _pods(cluster), width)
+        for severity, sentences in _findings(cluster):
+            _append_row(page, severity.title(), _STYLES[severity], sentences, width)
+        page.append("\n")
     for gap in report.not_checked:
         _append_row(page, "Not checked", "yellow", gap, width)
     page.append("\n" if report.not_checked else "")
@@ -66,7 +72,26 @@ def show_markdown(report: Report) -> None:
         lines += ["", f"### {_heading(outcome)}", ""]
         lines += [f"- {label}: {fact}" for label, fact in _facts(outcome)]
         lines += [f"- **{severity.title()}:** {text}" for severity, text in _findings(outcome)]
+    if cluster := report.cluster:
+        lines += ["", f"### {_cluster_heading(cluster)}", "", f"- Pods: {_pods(cluster)}"]
+        lines += [f"- **{severity.title()}:** {text}" for severity, text in _findings(cluster)]
     print("\n".join(lines))
+
+
+def _cluster_heading(cluster: ClusterOutcome) -> str:
+    return f"In {code(cluster.name)}, the plan ends {_counted(cluster.nodes_ended, 'node')}"
+
+
+def _pods(cluster: ClusterOutcome) -> str:
+    if not cluster.nodes_ended:
+        return "None has to move."
+    kinds = {finding.kind for finding in cluster.findings}
+    answers = (
+        "Some would not fit." if Kind.NO_ROOM in kinds else "They would fit.",
+        "A drain could be blocked." if Kind.DRAIN_BLOCKED in kinds else "Nothing blocks a drain.",
+        f"{'Some workloads' if Kind.WORKLOAD_DOWN in kinds else 'No workload'} would be down.",
+    )
+    return " ".join(answers)
 
 
 def _counted(count: int, noun: str) -> str:
@@ -82,7 +107,7 @@ def _verdict(report: Report) -> str:
     return f"{found}. The plan affects {affected}{alone}."
 
 
-def _findings(outcome: Outcome) -> Iterator[tuple[Severity, str]]:
+def _findings(outcome: Outcome | ClusterOutcome) -> Iterator[tuple[Severity, str]]:
     """A remedy that cures several is given once."""
     given = set()
     for finding in outcome.findings:

@@ -16,6 +16,7 @@ def show(report: Report) -> None:
         "warnings": report.count(Severity.WARNING),
         "groups": [_group(outcome) for outcome in report.outcomes],
         "untouched_groups": report.untouched,
+        "cluster": report.cluster and asdict(report.cluster),
         "not_checked": report.not_checked,
     }
     print(json.dumps(whole))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,8 +14,8 @@ from fleetkeel.core.moves.options import Options, RollRequest
 from fleetkeel.core.rules.eviction import Consent
 
 if TYPE_CHECKING:
-    from fleetkeel.aws.client.region import Region
     from fleetkeel.cli.move_run import Prepared
+    from fleetkeel.cli.move_scope import Scope
 
 
 def roll(
@@ -47,6 +48,7 @@ def roll(
     step: shared.Step = shared.STEP,
     batch: shared.Batch = shared.BATCH,
     pause_after: shared.PauseAfter = None,
+    time_limit: shared.TimeLimitSeconds = None,
     min_ready_percent: shared.MinReadyPercent = 100,
     until: shared.Until = None,
     alarms: shared.Alarms = None,
@@ -68,23 +70,25 @@ def roll(
         raise typer.BadParameter("It rules out --until and --alarm.", param_hint="--abandon")
     consent = Consent(evict_unmanaged, delete_emptydir_data, force_after)
     pace = (step, batch, pause_after, min_ready_percent)
-    options = Options(*pace, consent, surge, until is not None, tuple(alarms or ()))
-    where = shared.where(cluster, no_kubernetes, options)
+    limit = shared.time_limit_from_now(time_limit)
+    options = Options(*pace, consent, surge, until is not None, tuple(alarms or ()), limit)
+    shared.check(options, cluster, no_kubernetes)
     from fleetkeel.cli.move_run import conclude
 
-    request = RollRequest(groups or (), where, everything, abandon, options, tags or (), parallel)
-    undo = "add --abandon to give the roll up"
-    prepare = partial(_prepare, request)
-    raise typer.Exit(
-        conclude(prepare, region, undo, as_json=as_json, dry_run=dry_run, asking=not yes)
+    names, tags = groups or [], tags or []
+    request = RollRequest(names, None, everything, abandon, options, tags, parallel)
+    invocation = shared.Invocation(
+        names, region, cluster, as_json, dry_run, yes, no_kubernetes, tags
     )
+    undo = "add --abandon to give the roll up"
+    raise typer.Exit(conclude(partial(_prepare, request), invocation, undo))
 
 
-def _prepare(request: RollRequest, aws: Region) -> Prepared:
-    from fleetkeel.cli.move_display import Overview, Part
+def _prepare(request: RollRequest, scope: Scope) -> Prepared:
+    from fleetkeel.cli.move_display import Overview, Part, turns
     from fleetkeel.engine.moves import roll
 
-    plan, parts, groups = roll.make(aws, request), [], []
+    plan, parts, groups = roll.make(scope.aws, replace(request, cluster=scope.cluster)), [], []
     for move in plan.moves:
         group = move.blue.group
         verb = "Resume the roll of" if group.is_moving else "Roll"
@@ -97,13 +101,5 @@ def _prepare(request: RollRequest, aws: Region) -> Prepared:
     groups += [{"name": each.name, "out_of_date": 0, "resuming": False} for each in plan.idle]
     resuming = any(each["resuming"] for each in groups)
     facts = {"groups": groups, "abandon": request.abandon, "resuming": resuming}
-    overview = Overview(parts, plan.warnings, facts, _order(request.parallel, len(parts)))
-    return overview, partial(roll.perform, aws, plan)
-
-
-def _order(parallel: int | None, groups: int) -> str:
-    if parallel == 1:
-        return "The groups go one at a time, in this order."
-    if parallel and parallel < groups:
-        return f"The groups go {parallel} at a time, in this order."
-    return "The groups go side by side. With --parallel 1 they would go one at a time."
+    overview = Overview(parts, plan.warnings, facts, turns(request.parallel, len(parts)))
+    return overview, partial(roll.perform, scope.aws, plan)

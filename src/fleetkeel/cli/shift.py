@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,8 +16,8 @@ from fleetkeel.core.moves.options import DrainRequest, Options, Request
 from fleetkeel.core.rules.eviction import Consent
 
 if TYPE_CHECKING:
-    from fleetkeel.aws.client.region import Region
     from fleetkeel.cli.move_run import Prepared
+    from fleetkeel.cli.move_scope import Scope
 
 
 def shift(
@@ -41,6 +42,7 @@ def shift(
     step: shared.Step = shared.STEP,
     batch: shared.Batch = shared.BATCH,
     pause_after: shared.PauseAfter = None,
+    time_limit: shared.TimeLimitSeconds = None,
     min_ready_percent: shared.MinReadyPercent = 100,
     until: shared.Until = None,
     alarms: shared.Alarms = None,
@@ -61,18 +63,18 @@ def shift(
         raise typer.BadParameter(message, param_hint="BLUE")
     consent = Consent(evict_unmanaged, delete_emptydir_data, force_after)
     pace = (step, batch, pause_after, min_ready_percent)
-    options = Options(*pace, consent, surge, until is not None, tuple(alarms or ()))
-    where = shared.where(cluster, no_kubernetes, options)
+    limit = shared.time_limit_from_now(time_limit)
+    options = Options(*pace, consent, surge, until is not None, tuple(alarms or ()), limit)
+    shared.check(options, cluster, no_kubernetes)
     from fleetkeel.cli.move_run import conclude
 
-    request = Request(blue, green, where, rollback, options)
+    request = Request(blue, green, None if no_kubernetes else "", rollback, options)
     prepare = partial(_prepare, request)
     if (green or "").startswith(NODE_POOL_PREFIX) and not rollback:
         prepare = partial(drain.prepare, _to_a_node_pool(request))
-    undo = "add --rollback to undo"
-    raise typer.Exit(
-        conclude(prepare, region, undo, as_json=as_json, dry_run=dry_run, asking=not yes)
-    )
+    names = [blue, green] if green else [blue]
+    invocation = shared.Invocation(names, region, cluster, as_json, dry_run, yes, no_kubernetes)
+    raise typer.Exit(conclude(prepare, invocation, "add --rollback to undo"))
 
 
 def _to_a_node_pool(request: Request) -> DrainRequest:
@@ -88,15 +90,15 @@ def _to_a_node_pool(request: Request) -> DrainRequest:
     if flag := next((flag for flag, is_given in ruled_out.items() if is_given), None):
         message = "Karpenter sizes a NodePool by its pods. Set the pace with --batch."
         raise typer.BadParameter(message, param_hint=flag)
-    return DrainRequest([request.blue], name, request.cluster or "", options)
+    return DrainRequest([request.blue], name, options=options)
 
 
-def _prepare(request: Request, aws: Region) -> Prepared:
+def _prepare(request: Request, scope: Scope) -> Prepared:
     from fleetkeel.cli.move_display import Overview, Part
     from fleetkeel.engine.moves import preflight
     from fleetkeel.engine.moves.shift import perform
 
-    plan = preflight.make(aws, request)
+    plan = preflight.make(scope.aws, replace(request, cluster=scope.cluster))
     verb = "Roll back" if request.rollback else "Shift"
     if plan.is_resuming:
         verb = "Resume the rollback of" if request.rollback else "Resume the shift of"
@@ -111,4 +113,4 @@ def _prepare(request: Request, aws: Region) -> Prepared:
         "resuming": plan.is_resuming,
     }
     parts = [Part(plan.request.blue, title, plan.steps)] if plan.steps else []
-    return Overview(parts, plan.warnings, facts), partial(perform, aws, plan)
+    return Overview(parts, plan.warnings, facts), partial(perform, scope.aws, plan)

@@ -23,22 +23,26 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
     cluster: Annotated[
         str | None,
-        typer.Option(metavar="WHERE", help="Check nodes too: eks:CLUSTER or a kubeconfig context."),
+        typer.Option(
+            metavar="WHERE",
+            help="eks:CLUSTER or a kubeconfig context. With no GROUP, it shows only that "
+            "cluster's groups. By default, each group's tags name its cluster.",
+        ),
     ] = None,
     region: RegionName = None,
 ) -> None:
-    """Show capacity, and why a group is not ready."""
+    """Show capacity, out-of-date nodes and unfinished moves, and what to run next."""
     from fleetkeel.aws.client import errors
+    from fleetkeel.cli.status_commands import Commands
     from fleetkeel.cli.status_display import Screen
-    from fleetkeel.engine import clusters
-    from fleetkeel.engine.status import survey
+    from fleetkeel.engine.status.groups import survey
 
     names = groups or []
     with errors.explained():
         aws = connect(region)
-        nodes = None if cluster is None else clusters.connect(aws, cluster)
-        first = survey(aws, names, nodes)
-    with Screen(aws.name, named=bool(names), as_json=as_json, watching=watch) as screen:
+        first = survey(aws, names, cluster)
+    commands = Commands(aws.name, region is not None, cluster)
+    with Screen(commands, named=bool(names), as_json=as_json, watching=watch) as screen:
         screen.show(first)
         with suppress(KeyboardInterrupt):
             while watch:
@@ -46,6 +50,6 @@ def status(
                 # An apply deletes groups and gets throttled, and that is when people watch.
                 try:
                     with errors.explained():
-                        screen.show(survey(aws, names, nodes, allow_missing=True))
+                        screen.show(survey(aws, names, cluster, allow_missing=True))
                 except Refusal as refusal:
                     screen.show_failure(refusal.problems[0])

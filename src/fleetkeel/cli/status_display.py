@@ -1,29 +1,31 @@
-"""Shows the status of groups as a screen or as JSON."""
+"""Shows the status of groups on a screen."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Self
 
 from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
+from rich.segment import Segment, Segments
 from rich.table import Table
 
+from fleetkeel.cli import status_json
 from fleetkeel.cli.display import console, plain, show_problem
+from fleetkeel.cli.status_commands import Commands
 from fleetkeel.core import durations
-from fleetkeel.core.problems import Problem
+from fleetkeel.core.moves import unfinished
+from fleetkeel.core.problems import Problem, printable
 from fleetkeel.core.wording import counted
-from fleetkeel.engine.status import MoveStatus, Status
+from fleetkeel.engine.status.groups import Status, Survey
+from fleetkeel.engine.status.moves import MoveStatus
 
-JSON_VERSION = 1
 _COLOURS = {"ready": "green", "not ready": "red", "retired": "dim", "deleting": "dim"}
 
 
 class Screen:
-    def __init__(self, region: str, *, named: bool, as_json: bool, watching: bool) -> None:
-        self._region, self._named, self._as_json = region, named, as_json
+    def __init__(self, commands: Commands, *, named: bool, as_json: bool, watching: bool) -> None:
+        self._commands, self._named, self._as_json = commands, named, as_json
         self._console = console()
         self._console.soft_wrap = False
         if not self._console.is_terminal:
@@ -43,19 +45,17 @@ class Screen:
         if self._live:
             self._live.stop()
 
-    def show(self, statuses: Sequence[Status]) -> None:
+    def show(self, survey: Survey) -> None:
         if self._as_json:
-            now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-            groups = list(map(_as_json, statuses))
-            report = {"version": JSON_VERSION, "time": now, "region": self._region}
-            print(json.dumps({**report, "groups": groups}), flush=True)
+            print(status_json.line(survey, self._commands), flush=True)
             return
-        self._shown = Group(*self._parts(statuses))
+        notes = (plain(f"\n{problem}", "yellow") for problem in survey.warnings)
+        self._shown = Group(*self._parts(survey.groups), *notes)
         if self._live:
             self._live.update(self._shown, refresh=True)
             return
         with self._console.capture() as captured:
-            self._console.print(self._shown)
+            self._console.print(self._shown, crop=False)
         text = "\n".join(line.rstrip() for line in captured.get().splitlines())
         if text != self._last_text:
             print(f"\n{text}" if self._last_text else text, flush=True)
@@ -70,14 +70,30 @@ class Screen:
 
     def _parts(self, statuses: Sequence[Status]) -> Iterator[RenderableType]:
         if not statuses:
-            yield plain(f"No {'such ' * self._named}groups in {self._region}.")
+            place = self._commands.cluster or self._commands.region
+            yield plain(f"No {'such ' * self._named}groups in {place}.")
         elif not self._named:
             yield _table(statuses)
         detailed = [e for e in statuses if self._named or e.state not in ("ready", "retired")]
         for number, each in enumerate(detailed):
             if number or not self._named:
                 yield ""
-            yield from _details(each, bars=self._console.is_terminal)
+            yield from _details(each, self._commands, bars=self._console.is_terminal)
+        yield from self._what_to_run(statuses)
+
+    def _what_to_run(self, statuses: Sequence[Status]) -> Iterator[RenderableType]:
+        stopped = [each.move for each in statuses if each.move and not each.move.is_running]
+        if len({move.blue.name for move in stopped}) > 1:
+            yield plain("\nTo finish all the moves that have stopped:", "bold")
+            yield _command(f"  {self._commands.finish_all(stopped)}")
+        if replacing := self._commands.replacing(statuses):
+            yield plain("\nTo replace the out-of-date instances:", "bold")
+            yield from (_command(f"  {each}") for each in replacing)
+
+
+def _command(line: str) -> RenderableType:
+    """A line break would spoil it for pasting, so only the terminal may wrap it."""
+    return Segments([Segment(printable(line)), Segment.line()])
 
 
 def _style(status: Status) -> str:
@@ -88,20 +104,23 @@ def _table(statuses: Sequence[Status]) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column("GROUP", overflow="fold")
     table.add_column("STATE")
-    for heading in ("READY", "DESIRED", "MIN", "MAX"):
+    for heading in ("READY", "DESIRED", "MIN", "MAX", "OUT OF DATE", "OLDEST"):
         table.add_column(heading, justify="right")
     for each in statuses:
         group = each.group
         sizes = (each.serving, group.desired, group.min_size, group.max_size)
-        table.add_row(plain(group.label), plain(each.state, _style(each)), *map(str, sizes))
+        old = each.out_of_date
+        age = "" if not old or old.oldest_seconds is None else durations.roughly(old.oldest_seconds)
+        cells = (*map(str, sizes), str(old.count) if old else "?", age)
+        table.add_row(plain(group.label), plain(each.state, _style(each)), *cells)
     return table
 
 
-def _details(status: Status, *, bars: bool) -> Iterator[RenderableType]:
+def _details(status: Status, commands: Commands, *, bars: bool) -> Iterator[RenderableType]:
     group = status.group
     yield plain(f"{group.label}  ", "bold") + plain(status.state, _style(status))
     grid = Table.grid(padding=(0, 2))
-    grid.add_column(style="dim", no_wrap=True, min_width=12)
+    grid.add_column(style="dim", no_wrap=True, min_width=13)
     grid.add_column(overflow="fold")
     unit = "" if group.capacity_type == "units" else f" {group.capacity_type}"
     sizes = f"{status.serving} of {group.desired}{unit} ready"
@@ -111,6 +130,11 @@ def _details(status: Status, *, bars: bool) -> Iterator[RenderableType]:
     for label, text in _facts(status):
         grid.add_row(f"  {label}", plain(text))
     yield grid
+    if move := status.move:
+        finishing = "If it stops" if move.is_running else "To finish"
+        yield _command(f"  {finishing:13}{commands.finish(move)}")
+        if undo := commands.undo(move):
+            yield _command(f"  {'To give up' if move.entry.is_in_place else 'To undo':13}{undo}")
 
 
 def _facts(status: Status) -> Iterator[tuple[str, str]]:
@@ -126,67 +150,41 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
         when = datetime.fromtimestamp(last.time, UTC).strftime("%H:%M:%S UTC")
         count = len(status.failures)
         yield "Launches", f"{count} failed in the last hour. At {when}: {last.reason}"
-    if status.out_of_date:
-        yield (
-            "Out of date",
-            f"{status.out_of_date} launched from another template, version or image",
-        )
+    if (old := status.out_of_date) and old.count:
+        seconds = old.oldest_seconds
+        age = "" if seconds is None else f", up to {durations.roughly(seconds)} ago"
+        yield "Out of date", f"{old.count} launched from another template, version or image{age}"
     if refresh := status.refresh:
         yield "Refresh", f"{refresh.status}, {refresh.percent}% done. {refresh.reason}".strip()
     if status.move:
-        yield (
-            status.move.kind.capitalize().replace("_", "-"),
-            _describe(status.move, status.peer_label),
-        )
-        if (left := status.move.nodes_left) is not None:
-            pending = status.move.pods_pending
-            pods = "" if pending is None else f"; {counted(pending, 'pod')} Pending"
-            yield "", f"{counted(left, 'instance')} left to remove{pods}"
+        yield from _move_facts(status, status.move)
     elif group.is_retired:
         why = f"{status.peer_label} took over" if status.successor else "by a drain or a destroy"
         yield "Retired", why
 
 
+def _move_facts(status: Status, move: MoveStatus) -> Iterator[tuple[str, str]]:
+    whole = move.blue.entry
+    yield unfinished.name(whole).capitalize(), _describe(move, status.peer_label)
+    if (left := move.nodes_left) is not None:
+        pending = move.pods_pending
+        pods = "" if pending is None else f"; {counted(pending, 'pod')} Pending"
+        yield "", f"{counted(left, 'instance')} left to remove{pods}"
+    if whole.role == "blue":
+        yield "Begun", unfinished.origin(whole, status.group.seen_at)
+
+
 def _describe(move: MoveStatus, peer: str) -> str:
-    if move.step is None:
+    entry = move.entry
+    if entry.role == "green":
         doing = f"green for {peer}"
     else:
-        direction = "rolling back from" if move.rolling_back else "moving to"
-        heading = f"{direction} {peer}, " if peer else ""
-        doing = f'{heading}at step "{move.step}", target {move.target}'
+        direction = "rolling back from" if entry.back else "moving to"
+        heading = f"{direction} {peer}, " if peer else "being abandoned, " * entry.abandoning
+        doing = f'{heading}at step "{entry.step}", target {entry.target}'
+    if move.runner is None:
+        return f"{doing}; paused"
+    idle = durations.spell(move.runner_idle_seconds or 0)
     if move.is_running:
-        return f"{doing}; runner {move.runner} is active"
-    undo = "roll it back" if move.kind in ("shift", "drain", "destroy") else "abandon it"
-    idle = move.runner_idle_seconds
-    silent = f"its runner has been silent for {durations.spell(idle)}" if idle else "paused"
-    return f"{doing}; {silent}. Run it again, or {undo}."
-
-
-def _as_json(status: Status) -> dict[str, Any]:
-    group, refresh, move = status.group, status.refresh, status.move
-    return {
-        "name": group.name,
-        "arn": group.arn,
-        "node_group": group.node_group and asdict(group.node_group),
-        "state": status.state,
-        "unit": group.capacity_type,
-        "ready": status.serving,
-        "desired": group.desired,
-        "min": group.min_size,
-        "max": group.max_size,
-        "instances": dict(group.states),
-        "out_of_date": status.out_of_date,
-        "suspended": sorted(group.suspended),
-        "reasons": list(status.reasons),
-        "failed_launches": [
-            {
-                "time": f"{datetime.fromtimestamp(each.time, UTC):%Y-%m-%dT%H:%M:%SZ}",
-                "reason": each.reason,
-            }
-            for each in status.failures
-        ],
-        "refresh": refresh
-        and {"id": refresh.id, "status": refresh.status, "percent": refresh.percent},
-        "move": move and {**asdict(move), "running": move.is_running},
-        "successor": status.successor,
-    }
+        return f"{doing}; runner {move.runner} was active {idle} ago"
+    return f"{doing}; its runner has been silent for {idle}"

@@ -16,3 +16,10 @@ def spell(total_seconds: float) -> str:
     minutes, rest = divmod(round(total_seconds), 60)
     parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
     return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"
+
+
+def roughly(total_seconds: float) -> str:
+    """An age, in its largest unit alone."""
+    units = (("d", 86400), ("h", 3600), ("m", 60))
+    found = (f"{total_seconds // size:.0f}{u}" for u, size in units if total_seconds >= 2 * size)
+    return next(found, f"{max(0, total_seconds):.0f}s")

@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Collection
+from datetime import UTC, datetime
 
 NAMES_SHOWN = 5
 
@@ -25,9 +26,18 @@ def tallied(counts: Counter[str]) -> str:
     return ", ".join(f"{count} {state}" for state, count in counts.most_common())
 
 
-def command(verb: str, *names: str, flags: str = "") -> str:
+def command_line(verb: str, *names: str, flags: str = "") -> str:
     """A command that can be pasted, whatever the groups are called."""
     quoted = [shlex.quote(name) for name in names if name]
     has_dash = any(name.startswith("-") for name in names)
-    words = [flags, "--", *quoted] if has_dash else [*quoted, flags]
-    return f"`{' '.join(filter(None, ['fleetkeel', verb, *words]))}`"
+    words = [flags.strip(), "--", *quoted] if has_dash else [*quoted, flags.strip()]
+    return " ".join(filter(None, ["fleetkeel", verb, *words]))
+
+
+def command(verb: str, *names: str, flags: str = "") -> str:
+    """For use in a sentence."""
+    return f"`{command_line(verb, *names, flags=flags)}`"
+
+
+def moment(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M} UTC"

@@ -105,12 +105,19 @@ def observe(
     if interest.hooks and not group.deleting:
         group = reads.with_hooks(aws, group)
     expected = Observation(group, running).expected
-    versions = aliases(aws, expected) if interest.template_versions else {}
-    behind = (
-        images.behind_parameters(aws, expected, versions) if interest.images(group.tags) else {}
+    versions = moving_versions(
+        aws, expected, of_aliases=interest.template_versions, of_images=interest.images(group.tags)
     )
-    named = {" ".join((*template, IMAGE)): image for template, image in behind.items()}
-    return Observation(group, running, versions | named)
+    return Observation(group, running, versions)
+
+
+def moving_versions(
+    aws: Region, group: Group, *, of_aliases: bool = True, of_images: bool = True
+) -> dict[str, str]:
+    """What the group launches that can change with no edit, keyed as in an Observation."""
+    versions = aliases(aws, group) if of_aliases else {}
+    behind = images.behind_parameters(aws, group, versions) if of_images else {}
+    return versions | {" ".join((*template, IMAGE)): image for template, image in behind.items()}
 
 
 def aliases(aws: Region, group: Group) -> dict[str, str]:

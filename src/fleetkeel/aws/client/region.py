@@ -81,3 +81,8 @@ class Region:
     @property
     def sts(self) -> STSClient:
         return cast("STSClient", self._clients.client("sts", self.name))
+
+    @property
+    def sts_once(self) -> STSClient:
+        """Never retries: for a call that is not worth a wait."""
+        return cast("STSClient", self._clients.client("sts", self.name, retrying=False))

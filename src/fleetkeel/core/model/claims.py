@@ -23,6 +23,9 @@ EVICTION_SECONDS = 45
 # With the IDs of 5,000 nodes, these fill most of the 256 KiB that annotations may hold.
 MOST_DEBTS = 400
 MOST_PODS = 1000
+MOST_JOURNALS = 40
+JOURNAL_SECONDS = 30 * 86400
+"""A copy of a journal is dropped after so long, since its group may have been deleted."""
 
 
 @dataclass(frozen=True)
@@ -63,12 +66,23 @@ class Debt:
 
 
 @dataclass(frozen=True)
+class JournalCopy:
+    """Outlives its runner, in case another tool removes the tags that hold the journal."""
+
+    entries: Mapping[str, str]
+    """By a digest of each group's ARN."""
+    saved_at: float
+
+
+@dataclass(frozen=True)
 class Claims:
     moves: Mapping[str, Claim] = field(default_factory=dict)
     """By the name of the move's blue group."""
     debts: Mapping[Workload, Debt] = field(default_factory=dict)
     version: str = field(default="", compare=False)
     """The Lease's resourceVersion when it was read."""
+    journals: Mapping[str, JournalCopy] = field(default_factory=dict)
+    """By the name of the move's blue group."""
 
 
 def encode(claims: Claims) -> str:
@@ -80,7 +94,10 @@ def encode(claims: Claims) -> str:
         [*workload, *debt.baseline, debt.groups, debt.pods, debt.targets]
         for workload, debt in sorted(claims.debts.items())
     ]
-    return json.dumps({"v": VERSION, "moves": moves, "debts": debts}, separators=(",", ":"))
+    fields = {"v": VERSION, "moves": moves, "debts": debts}
+    if claims.journals:
+        fields["journals"] = {name: vars(copy) for name, copy in claims.journals.items()}
+    return json.dumps(fields, separators=(",", ":"))
 
 
 @lru_cache(maxsize=4)
@@ -96,7 +113,8 @@ def decode(text: str, version: str) -> Claims:
             )
             raise Refusal(Problem("Lease is from a newer release", detail))
         moves = {name: _claim(each) for name, each in fields["moves"].items()}
-        return Claims(moves, dict(map(_debt, fields["debts"])), version)
+        journals = {name: _copy(each) for name, each in fields.get("journals", {}).items()}
+        return Claims(moves, dict(map(_debt, fields["debts"])), version, journals)
     except (
         ValueError,
         TypeError,
@@ -121,6 +139,11 @@ def _claim(fields: dict[str, Any]) -> Claim:
         bool(fields["is_gradual"]),
         {key: tuple(digests) for key, digests in fields["local"].items()},
     )
+
+
+def _copy(fields: dict[str, Any]) -> JournalCopy:
+    entries = {key: str(text) for key, text in fields["entries"].items()}
+    return JournalCopy(entries, float(fields["saved_at"]))
 
 
 def _debt(row: list[Any]) -> tuple[Workload, Debt]:

@@ -16,9 +16,14 @@ from fleetkeel.core.model import marks
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.values import only
+from fleetkeel.core.wording import command
 
 VERSION = 3
 VALUE_LENGTH = 256
+NAME_LENGTH = 80
+"""The most that an entry spends on who began the move, and on the name of its cluster."""
+UNNAMED = "?"
+"""Stands for a cluster whose name is too long, or that was the runner's current context."""
 
 Role = Literal["blue", "green"]
 Kind = Literal["shift", "drain", "destroy", "roll", "scale_in"]
@@ -94,10 +99,39 @@ class Entry:
     placeholders: bool = False
     """Some may exist."""
 
+    # What another runner needs to know to finish the move, on blue only. Also format 3.
+    began_at: int = 0
+    """By AWS's clock. Zero in the journal of an earlier release, which has none of these."""
+    began_by: str = ""
+    cluster: str = ""
+    """As `--cluster` names it, or UNNAMED. Empty for a plain fleet."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the latest run."""
+    parallel: int = 0
+    abandoning: bool = False
+    sizes: Sequence[int] = field(default_factory=list)
+    """The minimum and maximum with which a scale-in ends."""
+    settles: str = ""
+    """A digest of the edits for which an apply began this roll."""
+    replacement: str = ""
+    """The group that a destroy with no lineage hands over to."""
+    adds_up: bool = False
+    """The successor runs this group's capacity on top of what other predecessors gave it."""
+
     @property
     def is_in_place(self) -> bool:
         """Whether the move has one group only."""
         return self.kind in ("roll", "scale_in")
+
+    @property
+    def has_cluster(self) -> bool:
+        """A handover names its cluster from the start, and sets `kubernetes` once connected."""
+        return self.kubernetes or bool(self.cluster)
+
+    @property
+    def is_terraforms(self) -> bool:
+        """Whether an apply began the move."""
+        return self.by_apply or (self.kind == "destroy" and not self.back)
 
     def has_reached(self, step: Step) -> bool:
         return STEPS.index(self.step) >= STEPS.index(step)
@@ -116,11 +150,15 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
+def as_text(entry: Entry) -> str:
+    fields = {name: value for name, value in vars(entry).items() if value != _DEFAULTS[name]}
+    # A space at the edge of a tag's value might be trimmed.
+    return json.dumps({"v": VERSION, **fields}, separators=(",", ":")).replace(" ", r"\u0020")
+
+
 def encode(entry: Entry) -> dict[str, str]:
     """The tags that hold an entry, with the mark of an unfinished move."""
-    fields = {name: value for name, value in vars(entry).items() if value != _DEFAULTS[name]}
-    # A space at the edge of a part might be trimmed.
-    text = json.dumps({"v": VERSION, **fields}, separators=(",", ":")).replace(" ", r"\u0020")
+    text = as_text(entry)
     parts = (text[start : start + VALUE_LENGTH] for start in range(0, len(text), VALUE_LENGTH))
     return {marks.SHIFT: entry.peer} | {f"{marks.JOURNAL}{n}": p for n, p in enumerate(parts, 1)}
 
@@ -137,9 +175,13 @@ def read(group: Group) -> Entry | None:
     if not keys(group) and not group.is_moving:
         return None
     present = takewhile(group.tags.__contains__, (f"{marks.JOURNAL}{n}" for n in count(1)))
+    return from_text("".join(group.tags[key] for key in present), group)
+
+
+def from_text(text: str, group: Group) -> Entry:
     try:
         # What follows the object is left over from a longer one.
-        fields, _ = json.JSONDecoder().raw_decode("".join(group.tags[key] for key in present))
+        fields, _ = json.JSONDecoder().raw_decode(text)
         if (version := fields.pop("v")) > VERSION:
             detail = (
                 f'The journal on "{group.name}" has format {version}, and this release reads '
@@ -148,11 +190,20 @@ def read(group: Group) -> Entry | None:
             raise Refusal(Problem("Journal is from a newer release", detail))
         return _typed({**_DEFAULTS, **fields})
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        detail = (
-            f'The {marks.JOURNAL}* tags on "{group.name}" are missing or were edited. Put them '
-            'back, or follow "Cleaning up by hand" in docs/journal.md.'
-        )
-        raise Refusal(Problem("Journal is damaged", detail)) from error
+        raise damaged(group) from error
+
+
+class Damaged(Refusal):
+    """The journal's tags do not hold an entry."""
+
+
+def damaged(group: Group) -> Damaged:
+    detail = (
+        f'The {marks.JOURNAL}* tags on "{group.name}" are missing or were edited. If the move '
+        f"drained a cluster, {command('resume', group.name)} puts them back. Otherwise follow "
+        '"Cleaning up by hand" in docs/journal.md.'
+    )
+    return Damaged(Problem("Journal is damaged", detail))
 
 
 def _typed(fields: dict[str, Any]) -> Entry:
@@ -167,6 +218,7 @@ def _typed(fields: dict[str, Any]) -> Entry:
         and all(type(count) is int for count in fields["targets"].values())
         and all(type(digests) is list for digests in fields["local"].values())
         and list(map(type, fields["warm_pool"])) in ([], [int, int])
+        and list(map(type, fields["sizes"])) in ([], [int, int])
     )
     if not valid:
         raise ValueError(fields)

@@ -18,10 +18,13 @@ EMPTIED = "fleetkeel:emptied"
 """On a group that a destroy has set to zero: the minimum, maximum and desired size that it had."""
 
 SHIFT = "fleetkeel:shift"
-"""On both groups while a shift is under way."""
+"""On each group of an unfinished move, of any kind."""
 
 RETIRED = "fleetkeel:retired"
 """On blue after a shift. The value is the name of the group that took over."""
+
+ROLLED = "fleetkeel:rolled"
+"""On a group whose roll an apply began and a command finished: digests of what was rolled out."""
 
 AUTOSCALER_PREFIX = "k8s.io/cluster-autoscaler/"
 

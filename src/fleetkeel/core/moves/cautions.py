@@ -12,6 +12,17 @@ from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules.eviction import FORCE, why_spent
 from fleetkeel.core.wording import listed
 
+_SINGLE = "Single-replica workloads"
+_PINNED = "Pods end with their nodes"
+_STAYING = "Pods ask to stay"
+_NO_DISRUPTION = "Budget allows no disruption"
+_USED_UP = "Budget is used up"
+
+# A review sorts the titles in these ways.
+OF_DOWNTIME = (_SINGLE, _PINNED)
+OF_ENDLESS_WAITS = (_STAYING,)
+OF_BUDGETS = (_NO_DISRUPTION, _USED_UP)
+
 
 def beforehand(move: Move, going: Sequence[Instance]) -> Iterator[Problem]:
     snapshot = move.snapshot
@@ -33,7 +44,7 @@ def beforehand(move: Move, going: Sequence[Instance]) -> Iterator[Problem]:
     yield from _spent_budgets(move, evicted)
     if pinned := {pod.workload for pod in move.pinned_on(going)}:
         detail = f"These are pinned to one node, so their pods end with it: {listed(pinned)}."
-        yield warning("Pods end with their nodes", detail)
+        yield warning(_PINNED, detail)
 
 
 def _waited_for(move: Move, pods: Sequence[Pod]) -> Iterator[Problem]:
@@ -53,7 +64,7 @@ def _waited_for(move: Move, pods: Sequence[Pod]) -> Iterator[Problem]:
             f"annotated {listed({pod.asks_to_stay for pod in endless})}. Remove the annotation, or "
             f"move them yourself. {FORCE} overrules it."
         )
-        yield warning("Pods ask to stay", detail)
+        yield warning(_STAYING, detail)
 
 
 def _down_for_a_while(move: Move, pods: Sequence[Pod]) -> Iterator[Problem]:
@@ -69,7 +80,7 @@ def _down_for_a_while(move: Move, pods: Sequence[Pod]) -> Iterator[Problem]:
         detail = (
             f"These have one pod that cannot run twice, and will be down while it moves:{lines}"
         )
-        yield warning("Single-replica workloads", detail)
+        yield warning(_SINGLE, detail)
 
 
 def _spent_budgets(move: Move, pods: Sequence[Pod]) -> Iterator[Problem]:
@@ -88,9 +99,9 @@ def _spent_budgets(move: Move, pods: Sequence[Pod]) -> Iterator[Problem]:
                 "those nodes go last. If none does, the move stops there: relax the budget, or add "
                 "replicas."
             )
-            yield warning("Budget allows no disruption", detail)
+            yield warning(_NO_DISRUPTION, detail)
         else:
-            yield warning("Budget is used up", f"{said} The drain will wait for it.")
+            yield warning(_USED_UP, f"{said} The drain will wait for it.")
 
 
 def outages(move: Move) -> Iterator[Problem]:

@@ -6,12 +6,16 @@ from dataclasses import replace
 from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group, Instance, Refresh
 from fleetkeel.core.model.journal import BoundChange, Entry, Role
+from fleetkeel.core.model.policy import Policy
+from fleetkeel.core.moves import recorded_options, unfinished
 from fleetkeel.core.moves.group_changes import FENCED_PROCESSES, discovery_tags
-from fleetkeel.core.moves.options import DEFAULT_SURGE, Options
+from fleetkeel.core.moves.options import DEFAULT_SURGE, Options, in_an_apply
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import blockers, placement
 from fleetkeel.core.schema.validation import MAX_ENTRIES
-from fleetkeel.core.wording import command, listed
+from fleetkeel.core.wording import listed
+
+_OF_AN_APPLY = in_an_apply(Policy.of())
 
 
 def against_shifting(blue: Group, green: Group, move: Entry) -> Iterator[Problem]:
@@ -127,7 +131,11 @@ def _protection(group: Group, ids: Container[str]) -> Iterator[Problem]:
 
 
 def room_for_journal(
-    group: Group, peer: Group | None, role: Role, external: Collection[str] = ()
+    group: Group,
+    peer: Group | None,
+    role: Role,
+    external: Collection[str] = (),
+    options: Options = _OF_AN_APPLY,
 ) -> list[Problem]:
     """Measures the longest entry that the move could write.
 
@@ -148,10 +156,12 @@ def room_for_journal(
         local = {each: [each] for each in counted}
         targets = dict.fromkeys(counted, size)
         longest = replace(longest, attached=attached, tagged=[*given], targets=targets, local=local)
+        name, recorded = "x" * journal.NAME_LENGTH, recorded_options.encode(options)
+        longest = replace(longest, began_at=2**32, began_by=name, cluster=name, options=recorded)
     # The lease and a contender's; then the retired mark, or blue's discovery tags.
     needed = len(journal.encode(longest)) + 2 + (len(given.keys() - own) if role == "green" else 1)
     # AWS does not count its own tags, and ours will be written over.
-    ours = ("aws:", marks.JOURNAL, marks.LEASE, marks.SHIFT, marks.RETIRED)
+    ours = ("aws:", marks.JOURNAL, marks.LEASE, marks.SHIFT, marks.RETIRED, marks.ROLLED)
     free = MAX_ENTRIES - sum(not key.startswith(ours) for key in group.tags)
     if needed <= free:
         return []
@@ -162,31 +172,8 @@ def room_for_journal(
     return [Problem("No room for the journal", detail)]
 
 
-def in_another_move(group: Group, entry: Entry) -> Problem:
-    if entry.is_in_place:
-        again = command("roll", group.name) if entry.kind == "roll" else "the apply again"
-        detail = (
-            f'"{group.name}" has an unfinished {entry.kind.replace("_", "-")}. Run {again} to '
-            f"finish it, or {command('roll', group.name, flags='--abandon')} to give it up."
-        )
-        return Problem("Another move is unfinished", detail)
-    pair = [group.label, entry.peer] if entry.role == "blue" else [entry.peer, group.label]
-    verb = "drain" if entry.kind == "drain" and not entry.peer else "shift"
-    again = "the destroy again" if entry.kind == "destroy" else command(verb, *pair)
-    detail = (
-        f'"{group.label}" is part of an unfinished {entry.kind}. Run {again} to finish it, or '
-        f"{command(verb, *pair, flags='--rollback')} to undo it."
-    )
-    return Problem("Another move is unfinished", detail)
-
-
-def moving_at_destroy(group: Group, entry: Entry) -> Problem:
-    """No apply finishes the scale-in of a group that it destroys."""
-    if entry.kind != "scale_in":
-        return in_another_move(group, entry)
-    abandon = command("roll", group.name, flags="--abandon")
-    detail = f'"{group.name}" has an unfinished scale-in. Run {abandon} to give it up.'
-    return Problem("Another move is unfinished", detail)
+def in_another_move(group: Group) -> Problem:
+    return Problem("Another move is unfinished", unfinished.describe(group))
 
 
 def needs_its_cluster(entry: Entry, cluster: str | None) -> list[Problem]:

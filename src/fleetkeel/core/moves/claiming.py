@@ -7,7 +7,7 @@ from dataclasses import replace
 from fleetkeel.core.model.claims import EVICTION_SECONDS, MOST_DEBTS, Claim, Claims, Debt
 from fleetkeel.core.model.cluster import Pod, Workload
 from fleetkeel.core.model.journal import digest
-from fleetkeel.core.moves import traffic
+from fleetkeel.core.moves import journal_copies, traffic
 from fleetkeel.core.moves.actions import Actions, Permit, WriteClaims
 from fleetkeel.core.moves.acts import Disown, Displace, Reserve, Terminate
 from fleetkeel.core.moves.move import Move
@@ -159,7 +159,7 @@ def settled(claims: Claims, name: str) -> Claims:
         for workload, debt in claims.debts.items()
         if (others := debt.groups_besides(name))
     }
-    return replace(withdrawn(claims, name), debts=debts)
+    return replace(journal_copies.dropped(withdrawn(claims, name), name), debts=debts)
 
 
 def withdrawn(claims: Claims, name: str) -> Claims:

@@ -21,6 +21,7 @@ from fleetkeel.core.moves import (
     placeholders,
     room,
     selection,
+    time_limit,
 )
 from fleetkeel.core.moves.actions import (
     Act,
@@ -66,6 +67,7 @@ class Drain:
     def __call__(self, move: Move) -> Actions:
         if not (going := self.choose(move)):
             return []
+        time_limit.stop_if_reached(move)
         if reopened := _reopen_those_that_stay(move, going):
             return reopened
         if not (move.batch and move.has_reserved_batch and set(move.batch) <= set(going)):

@@ -83,6 +83,10 @@ class Move:
         """Blue's entry also describes the move as a whole."""
         return self.blue.entry
 
+    @property
+    def sides(self) -> list[Side]:
+        return [self.blue, self.green] if self.green else [self.blue]
+
     @cached_property
     def intent(self) -> Intent:
         return intent.of(self.blue, self.green)
@@ -170,8 +174,7 @@ class Move:
 
     @cached_property
     def own_nodes(self) -> list[Node]:
-        sides = filter(None, (self.blue, self.green))
-        return self.nodes(each for side in sides for each in side.group.staying)
+        return self.nodes(each for side in self.sides for each in side.group.staying)
 
     def pods_on(self, instances: Iterable[Instance]) -> list[Pod]:
         """Those that their nodes must wait for."""

@@ -10,6 +10,7 @@ from fleetkeel.core.model.journal import Entry
 from fleetkeel.core.moves import checks
 from fleetkeel.core.moves.options import Request
 from fleetkeel.core.problems import Problem, warning
+from fleetkeel.core.rules.sizing import Sizes
 from fleetkeel.core.wording import command
 
 
@@ -24,7 +25,7 @@ def shift(
     if move and blue.is_moving:
         carries_on = request.rollback or (move.kind == "shift" and is_ours)
         if move.role != "blue" or move.is_in_place or not carries_on:
-            return None, [checks.in_another_move(blue, move)]
+            return None, [checks.in_another_move(blue)]
     if request.rollback and move and request.green not in (None, move.peer):
         detail = f'"{blue.name}" was shifted to "{move.peer}", not to "{request.green}".'
         return None, [Problem("Wrong green group", f"{detail} Name that one.")]
@@ -33,7 +34,7 @@ def shift(
         return move, [warning("Green is gone", gone)] if move and move.peer_id else []
     assert green
     if other and not (other.role == "green" and other.names(blue)):
-        return None, [checks.in_another_move(green, other)]
+        return None, [checks.in_another_move(green)]
     if green.is_retired:
         detail = f'A move has retired "{green.name}". To use it again, roll that move back:'
         undo = command("shift", green.name, flags="--rollback")
@@ -75,8 +76,17 @@ def in_place(group: Group, kind: Literal["roll", "scale_in"]) -> Entry:
     return replace(found, kind=kind, step="open")
 
 
-def scale_in(group: Group, size: int) -> Entry:
-    return replace(in_place(group, "scale_in"), target=size, base=0, since=0, by_apply=True)
+def scale_in(group: Group, sizes: Sizes) -> Entry:
+    bounds = [sizes.min_size, sizes.max_size]
+    entry = replace(in_place(group, "scale_in"), target=sizes.desired, base=0, sizes=bounds)
+    return replace(entry, since=0, by_apply=True, settles="", abandoning=False)
+
+
+def sizes_after_scale_in(group: Group, entry: Entry) -> Sizes:
+    """Earlier releases recorded only the target, so the next apply sets the new bounds."""
+    owners = (journal.owners_bound(group, entry, bound) for bound in ("min", "max"))
+    low, high = entry.sizes or owners
+    return Sizes(min(low, entry.target), high, entry.target)
 
 
 def turned_round(move: Entry, blue: Group, green: Group | None, serving: int) -> Entry:

@@ -27,6 +27,35 @@ class Amount:
     def of(self, whole: int) -> int:
         return max(1, math.ceil(whole * self.number / 100)) if self.percent else self.number
 
+    def __str__(self) -> str:
+        return f"{self.number}{'%' * self.percent}"
+
+
+@dataclass(frozen=True)
+class TimeLimit:
+    """How long a run may take. Its last part is kept for evicted pods to come back in."""
+
+    began_at: float = 0
+    seconds: float = math.inf
+
+    @property
+    def ends_at(self) -> float:
+        return self.began_at + self.seconds
+
+    @property
+    def wind_down_seconds(self) -> float:
+        return min(self.seconds / 4, 300)
+
+    @property
+    def winds_down_at(self) -> float:
+        """From then on no pod is evicted."""
+        return self.ends_at - self.wind_down_seconds
+
+    @property
+    def pauses_at(self) -> float:
+        """From then on nothing is waited for, which leaves time to tidy up."""
+        return self.ends_at - self.wind_down_seconds / 5
+
 
 DEFAULT_SURGE = Amount(10, percent=True)
 PATIENCE_SECONDS = 900
@@ -47,6 +76,7 @@ class Options:
     """The most extra capacity at any moment. Without it, the destination fills up first."""
     until_canary: bool = False
     alarms: tuple[str, ...] = ()
+    time_limit: TimeLimit = TimeLimit()
 
     # What an instance_refresh block asks of a roll.
     warmup_seconds: float = 0
@@ -103,3 +133,16 @@ class RollRequest:
     """Each is KEY or KEY=VALUE. A group must have them all."""
     parallel: int | None = None
     """The most groups that move at once. By default, all of them."""
+    settles: str = ""
+    """In an apply, a digest of the edits that call for the roll."""
+
+
+@dataclass(frozen=True)
+class ResumeRequest:
+    groups: Sequence[str] = ()
+    """With none, every group in the region whose move has stopped."""
+    cluster: str | None = None
+    """With none, each move's cluster is worked out from its groups."""
+    overrides: Options = field(default_factory=Options)
+    """Its time limit, and whatever patience or consent it has, overrule what was recorded."""
+    parallel: int | None = None

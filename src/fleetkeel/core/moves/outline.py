@@ -2,11 +2,12 @@
 
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.group import Group, capacity
-from fleetkeel.core.model.journal import Entry, Step, digest
+from fleetkeel.core.model.journal import STEPS, Entry, Step, digest
 from fleetkeel.core.moves import growth, kinds
 from fleetkeel.core.moves.group_changes import discovery_tags
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import Request
+from fleetkeel.core.rules.sizing import Sizes
 from fleetkeel.core.wording import counted
 
 Outline = dict[Step, str]
@@ -43,6 +44,30 @@ def drain(move: Move) -> Outline:
         f"{move.options.batch.of(blue.desired)} at a time{room}",
         "finish": f"Undo temporary changes and mark {blue.label} retired",
     }
+
+
+def handover(move: Move) -> Outline:
+    blue, peer = move.blue.group.label, move.green.group.label if move.green else move.journal.peer
+    remove = "Drain and terminate" if move.journal.kubernetes else "Terminate"
+    growing: Outline = {"grow": f"Grow {peer} to the size of {blue}"} if peer else {}
+    return {
+        **growing,
+        "fence": f"Stop {blue} from growing and hide it from the autoscaler",
+        "empty": f"{remove} the instances of {blue}",
+        "finish": f"Undo temporary changes and mark {blue} retired",
+    }
+
+
+def scale_in(group: Group, sizes: Sizes) -> Outline:
+    bounds = f"a minimum of {sizes.min_size} and a maximum of {sizes.max_size}"
+    return {
+        "trim": f"Drain and terminate the emptiest nodes of {group.label}, down to {sizes.desired}",
+        "finish": f"Undo temporary changes, and give {group.label} {bounds}",
+    }
+
+
+def remaining(steps: Outline, entry: Entry) -> Outline:
+    return {step: text for step, text in steps.items() if step in STEPS[STEPS.index(entry.step) :]}
 
 
 def rollback(request: Request, move: Entry, blue: Group, green: Group | None) -> Outline:

@@ -56,6 +56,9 @@ class Phase:
             return None
         return capacity([*drain.choose(move), *move.source.group.leaving])
 
+    def winding_down(self) -> "Phase":
+        return Phase(self.step, [claiming.declare, stopping.await_evicted_pods])
+
     def stopping(self, *, stalled: bool) -> "Phase":
         is_due = stalled and stopping.reopen_old_nodes in self.on_stop
         rescue = [stopping.rescue_replacements] if is_due else []

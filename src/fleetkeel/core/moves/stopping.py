@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import Pod
-from fleetkeel.core.moves import node_changes, overlap
+from fleetkeel.core.moves import asking, node_changes, overlap
 from fleetkeel.core.moves.actions import Actions, Readopt, StartTimer, Wait
-from fleetkeel.core.moves.acts import Dismiss, Recall
-from fleetkeel.core.moves.gate.admission import admit
-from fleetkeel.core.moves.gate.debts import RETRY_SECONDS
+from fleetkeel.core.moves.acts import Dismiss, Finish, Recall
+from fleetkeel.core.moves.gate import admission, debts
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.snapshot import STALE_SECONDS
 
@@ -48,7 +47,7 @@ def _settle(move: Move, pods: Sequence[Pod]) -> Actions:
     """A pod that has been replaced may have no ReplicaSet left to go back to."""
     pods = [pod for pod in pods if pod.uid not in move.memory.settled]
     untried = [Dismiss(pod) for pod in pods if pod.uid not in move.memory.denials]
-    if untried and (permits := admit(move, untried).permits):
+    if untried and (permits := admission.admit(move, untried).permits):
         return [*permits]
     return [Readopt(pod, pod.disowned) for pod in pods if pod.disowned]
 
@@ -62,6 +61,16 @@ def reopen_old_nodes(move: Move) -> Actions:
         return []
     idle = [node for node in move.nodes(move.old) if node not in begun]
     return node_changes.patch(idle, node_changes.reopen)
+
+
+def await_evicted_pods(move: Move) -> Actions:
+    """Before a pause at the time limit. A pod that has nowhere to go gets its old node back."""
+    is_stranded = any(state.pending or state.awaiting_nodes for state in move.owed.values())
+    if is_stranded and (reopened := node_changes.patch(move.nodes(move.old), node_changes.reopen)):
+        return reopened
+    rules = [debts.no_replacement_is_pending, debts.workloads_have_recovered]
+    objections = admission.foresee(move, Finish(), rules)
+    return [asking.as_one(objections)] if objections else []
 
 
 def rescue_replacements(move: Move) -> Actions:
@@ -90,6 +99,6 @@ def rescue_replacements(move: Move) -> Actions:
     if stuck:
         return [*map(Recall, stuck), StartTimer(_RECALLED)]
     # The cordons may be lifted next, and must outlast the scheduling of the replacements.
-    if move.snapshot.now < move.memory.timers.get(_RECALLED, -math.inf) + RETRY_SECONDS:
+    if move.snapshot.now < move.memory.timers.get(_RECALLED, -math.inf) + debts.RETRY_SECONDS:
         return [Wait(reasons=["Waiting for the evicted pods to be scheduled on the old nodes."])]
     return []

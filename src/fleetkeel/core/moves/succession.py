@@ -64,7 +64,7 @@ def against_handing_over(old: Group) -> list[Problem]:
 def against_succeeding(old: Group, new: Group, target: int) -> list[Problem]:
     entry = journal.unfinished(new)
     if entry and entry.kind != "destroy":
-        return [checks.in_another_move(new, entry)]
+        return [checks.in_another_move(new)]
     maximum = journal.owners_bound(new, entry, "max")
     return [
         *blockers.against_changing(new, None),

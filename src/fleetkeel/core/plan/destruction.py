@@ -7,7 +7,7 @@ from fleetkeel.core import durations
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.declaration import Record
 from fleetkeel.core.model.group import Group, Refresh
-from fleetkeel.core.moves import checks
+from fleetkeel.core.moves import unfinished
 from fleetkeel.core.plan import steps
 from fleetkeel.core.plan.steps import Step
 from fleetkeel.core.problems import Problem, Refusal
@@ -40,7 +40,7 @@ def obstacles(
     # What a roll has suspended is not for the user to resume by hand.
     found = list(_blockers(last, journal.undone(group) if entry else group, running))
     if entry:
-        found.append(checks.moving_at_destroy(group, entry).detail)
+        found.append(unfinished.describe(group))
     listed = "\n".join(f"- {blocker}" for blocker in found)
     detail = f"Nothing is done to {group.name}, because:\n{listed}"
     return [Problem("The group cannot be destroyed", detail)] if found else []

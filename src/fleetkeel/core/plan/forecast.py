@@ -117,7 +117,7 @@ def new_member(wanted: Declaration, old: Group) -> Iterator[Problem]:
             return
         yield from _sizes(wanted, old)
     if (entry := journal.unfinished(old)) and entry.kind != "destroy":
-        detail = f"{checks.moving_at_destroy(old, entry).detail} Until then it cannot be destroyed."
+        detail = f"{checks.in_another_move(old).detail} Until then it cannot be destroyed."
         yield warning(f"{old.name} cannot hand over yet", detail)
     policy = default_drain.applied(wanted.policy, old.tags)
     where = membership.drain_for_predecessors(old) or (

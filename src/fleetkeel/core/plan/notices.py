@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from fleetkeel.core.model import marks
+from fleetkeel.core.moves import unfinished
 from fleetkeel.core.plan import launching, refresh, reweighing
 from fleetkeel.core.plan.updating import Change, sizes_of
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import ownership, sizing
 from fleetkeel.core.rules.sizing import Resize
 from fleetkeel.core.schema import conflicts
-from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, HOOKS, SIZES
+from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, HOOKS
 from fleetkeel.core.schema.shapes import same_in_state
 from fleetkeel.core.values import UNKNOWN
 
@@ -121,9 +122,9 @@ def _held(change: Change) -> Iterator[Problem]:
     if live.is_moving and not change.situation.own_move:
         attachments = " the attachments," * change.situation.held.issuperset(ATTACHMENTS)
         yield warning(
-            "A shift is under way",
-            f"{', '.join(SIZES)},{attachments} suspended processes and autoscaler tags of "
-            f"{live.name} are left alone until it ends. `fleetkeel status {live.name}` shows it.",
+            unfinished.TITLE,
+            f"{unfinished.describe(live)} Until it ends, its sizes,{attachments} suspended "
+            "processes and autoscaler tags are left alone.",
         )
     elif live.is_retired:
         fate = f"shifted to {peer}" if (peer := live.tags[marks.RETIRED]) else "drained"

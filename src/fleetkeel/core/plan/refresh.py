@@ -46,15 +46,13 @@ def is_rolled(situation: Situation) -> bool:
 def need(situation: Situation, changed: Collection[str]) -> Need | None:
     """`changed` names what this apply sends. Only edits count: a repair replaces no instance."""
     block = only(situation.wanted.arguments["instance_refresh"])
-    triggers = {*LAUNCH_ARGUMENTS, *_known(block.get("triggers"))} if block else set()
-    if situation.wanted.policy.on_hook_change == "refresh":
-        triggers.add(HOOKS)
+    watched = triggers(situation)
     resumed = _unfinished_roll(situation)
-    if not (triggers or resumed) or not situation.is_in_scope(START):
+    if not (watched or resumed) or not situation.is_in_scope(START):
         return None
     edits = tuple(
         name
-        for name in sorted(triggers & ARGUMENTS.keys())
+        for name in watched
         if (name in changed or ARGUMENTS[name].role is Role.LOCAL or _is_owed(situation, name))
         and not situation.is_frozen(name)
         and situation.was_edited(name)
@@ -65,15 +63,27 @@ def need(situation: Situation, changed: Collection[str]) -> Need | None:
     return Need(block or _ROLLING, edits, reasons, is_catching_up) if edits or reasons else None
 
 
+def triggers(situation: Situation) -> list[str]:
+    """The arguments whose edit replaces the instances."""
+    block = only(situation.wanted.arguments["instance_refresh"])
+    names = {*LAUNCH_ARGUMENTS, *_known(block.get("triggers"))} if block else set()
+    if situation.wanted.policy.on_hook_change == "refresh":
+        names.add(HOOKS)
+    return sorted(names & ARGUMENTS.keys())
+
+
+def without_policy(tags: Value) -> Value:
+    """An edit of the policy is no reason to replace instances."""
+    if not is_known(tags):
+        return tags
+    return [tag for tag in tags or () if not tag["key"].startswith(marks.PREFIX)]
+
+
 def _is_owed(situation: Situation, name: str) -> bool:
     """An edit that AWS already has, from an apply that was stopped before it had finished."""
-
-    def without_policy(tags: Value) -> list[Value]:
-        return [tag for tag in tags or () if not tag["key"].startswith(marks.PREFIX)]
-
     field = ARGUMENTS[name]
     wanted, last = situation.wanted.arguments[name], situation.last.declared.get(name)
-    if name == "tag" and is_known(wanted):
+    if name == "tag":
         wanted, last = without_policy(wanted), without_policy(last)
     if situation.wanted.policy.drains("refresh"):
         return not same(field, wanted, last)
@@ -98,8 +108,8 @@ def _unfinished_roll(situation: Situation) -> tuple[str, ...]:
     return (UNFINISHED_ROLL,) if is_owed or (move and move.kind == "roll") else ()
 
 
-def _known(triggers: list[str] | None) -> list[str]:
-    return triggers if triggers and is_known(triggers) else []
+def _known(names: list[str] | None) -> list[str]:
+    return names if names and is_known(names) else []
 
 
 def _unfinished(situation: Situation, changed: Collection[str]) -> Iterator[str]:

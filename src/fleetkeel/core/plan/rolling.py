@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fleetkeel.core.model.situation import Situation
 from fleetkeel.core.moves.options import DEFAULT_SURGE, Amount, RollRequest, in_an_apply
+from fleetkeel.core.plan import resumed_rolls
 from fleetkeel.core.plan.refresh import Need
 from fleetkeel.core.schema.launch import LAUNCH_ARGUMENTS
 from fleetkeel.core.values import Value, Values, is_known, only
@@ -34,7 +35,8 @@ def request(situation: Situation, need: Need) -> RollRequest:
     # A trigger such as `tag` leaves every instance looking up to date.
     is_triggered = bool(set(need.edits) - set(LAUNCH_ARGUMENTS)) or _edits_mix(situation, need)
     everything = is_triggered and not preferences.get("skip_matching")
-    return RollRequest([situation.live.name], policy.drain, everything, options=options)
+    request = RollRequest([situation.live.name], policy.drain, everything, options=options)
+    return replace(request, settles=resumed_rolls.edits_digest(situation))
 
 
 def _edits_mix(situation: Situation, need: Need) -> bool:

@@ -7,7 +7,15 @@ from fleetkeel.core.model import marks
 from fleetkeel.core.model.declaration import Declaration
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.situation import Situation
-from fleetkeel.core.plan import differences, launching, refilling, refresh, rolling, steps
+from fleetkeel.core.plan import (
+    differences,
+    launching,
+    refilling,
+    refresh,
+    resumed_rolls,
+    rolling,
+    steps,
+)
 from fleetkeel.core.plan.steps import Step
 from fleetkeel.core.rules import ownership, sizing, units
 from fleetkeel.core.rules.ownership import EntryChange
@@ -163,7 +171,7 @@ def order(change: Change, allowance: Allowance) -> list[Step]:
         ordered.append(steps.Roll(request, wanted.policy.timeout_seconds, edits, settles=edits))
     elif wanted.policy.wait_for_refresh and (change.refresh or change.resumes_refresh):
         ordered.append(steps.AwaitRefresh(wanted.policy.timeout_seconds))
-    return ordered
+    return [*ordered, *resumed_rolls.unmark(situation)]
 
 
 def entry_steps(

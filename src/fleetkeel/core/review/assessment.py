@@ -9,7 +9,7 @@ from fleetkeel.core.review.fleet import Fleet
 from fleetkeel.core.review.groups import PlannedGroup, text
 from fleetkeel.core.review.live import Live
 from fleetkeel.core.review.plan import NODE_GROUP, NODE_GROUP_SIZE, Action, Plan
-from fleetkeel.core.review.report import Outcome, Report, Severity, Size
+from fleetkeel.core.review.report import PODS_NOT_CHECKED, Outcome, Report, Severity, Size
 from fleetkeel.core.review.resizing import starting_size
 
 _WITHOUT_AWS = (
@@ -27,6 +27,7 @@ def assess(plan: Plan, live: Live) -> Report:
         *(_new(group, predecessors, fleet) for group in fleet.groups if not group.before),
         *(node_groups.review(each, fleet) for each in plan.of_type(NODE_GROUP, NODE_GROUP_SIZE)),
     ]
+    outcomes = list(_paired(outcomes))
     shown = [_worst_first(each) for each in outcomes if _is_affected(each)]
     shown.sort(key=lambda each: [not each.count(severity) for severity in Severity])
     untouched = [each for each in outcomes if not _is_affected(each)]
@@ -58,6 +59,16 @@ def _new(group: PlannedGroup, predecessors: dict[str, Outcome], fleet: Fleet) ->
     return Outcome(group.resource, fleet.secrets.hide(text(group.after["name"])) or None, size)
 
 
+def _paired(outcomes: list[Outcome]) -> Iterator[Outcome]:
+    staying = {each.resource.address: each.size for each in outcomes if each.resource.stays}
+    named = {each.successor for each in outcomes}
+    for each in outcomes:
+        size = staying.get(each.successor or "")
+        capacity = max(size.now or 0, size.after or 0) if size and size.now else 0
+        is_successor = each.resource.address in named
+        yield replace(each, successor_capacity=capacity, is_successor=is_successor)
+
+
 def _is_affected(outcome: Outcome) -> bool:
     return outcome.resource.action is not Action.KEEP or bool(outcome.findings)
 
@@ -73,7 +84,7 @@ def _not_checked(shown: list[Outcome], fleet: Fleet) -> Iterator[str]:
         which = "Some groups were" if any(e.was_read_live for e in shown) else "The live fleet was"
         yield " ".join((f"{which} not read.", *reasons, _WITHOUT_AWS))
     if any(each.drain for each in shown):
-        yield "A review does not look at pods or budgets. Fleetkeel checks them before it drains."
+        yield PODS_NOT_CHECKED
 
 
 def _reason(obstacle: Problem, fleet: Fleet) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from fleetkeel.core.review.plan import Resource
 
+PODS_NOT_CHECKED = "A review looks at pods and budgets only if it is given `--cluster`."
+
 
 class Severity(enum.StrEnum):
     DANGER = "danger"
@@ -32,6 +34,10 @@ class Kind(enum.StrEnum):
     MOVE_UNDER_WAY = "move-under-way"
     APPLY_FAILS = "apply-fails"
     STALE_PLAN = "stale-plan"
+    NO_ROOM = "no-room"
+    DRAIN_BLOCKED = "drain-blocked"
+    DRAIN_NOTICE = "drain-notice"
+    WORKLOAD_DOWN = "workload-down"
 
 
 class Instances(enum.StrEnum):
@@ -99,9 +105,21 @@ class Outcome:
     lost: Lost = field(default_factory=Lost)
     was_read_live: bool = False
     findings: tuple[Finding, ...] = ()
+    successor_capacity: int = 0
+    """How much of the successor's size is on nodes that it has, or gains, by itself."""
+    is_successor: bool = False
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity is severity for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class ClusterOutcome:
+    """What the whole plan does to the pods of one cluster."""
+
+    name: str
+    nodes_ended: int
+    findings: tuple[Finding, ...]
 
 
 @dataclass(frozen=True)
@@ -111,6 +129,9 @@ class Report:
     untouched: int
     """How many groups the plan leaves alone, neighbours and all."""
     not_checked: tuple[str, ...]
+    cluster: ClusterOutcome | None = None
 
     def count(self, severity: Severity) -> int:
-        return sum(outcome.count(severity) for outcome in self.outcomes)
+        of_pods = self.cluster.findings if self.cluster else ()
+        of_groups = sum(outcome.count(severity) for outcome in self.outcomes)
+        return of_groups + sum(finding.severity is severity for finding in of_pods)

@@ -1,7 +1,6 @@
 """Runs the steps of an apply that are moves: a roll, and a drained scale-in."""
 
 import logging
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +13,7 @@ from fleetkeel.core.model.group import Group
 from fleetkeel.core.moves import checks, openings, phases, selection
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.moves.options import Options, in_an_apply
+from fleetkeel.core.moves.options import Options, TimeLimit, in_an_apply
 from fleetkeel.core.plan import steps
 from fleetkeel.core.plan.reductions import Planned, Reduction
 from fleetkeel.core.plan.updating import sizes_of
@@ -37,10 +36,10 @@ _NOT_BEGUN = "No node has been replaced. Correct this, and apply again."
 
 
 def roll(aws: Region, group: Group, step: steps.Roll, warn: Warn) -> None:
-    flags = f"--abandon --cluster {shlex.quote(step.request.cluster or '')}"
     remedy = (
-        "Apply again to go on from here, or revert the edit and apply to roll back. "
-        f"{command('roll', group.name, flags=flags)} undoes the roll's temporary changes."
+        "Apply again to go on from here, or revert the edit and apply to roll back. From anywhere, "
+        f"{command('resume', group.name)} finishes the roll, and "
+        f"{command('roll', group.name, flags='--abandon')} undoes its temporary changes."
     )
     runner = _runner(aws, step.request.options, step.timeout_seconds, warn)
     with _advising(remedy if group.is_moving else _NOT_BEGUN):
@@ -48,8 +47,9 @@ def roll(aws: Region, group: Group, step: steps.Roll, warn: Warn) -> None:
     for problem in plan.warnings:
         runner.warn(problem)
     with _advising(remedy):
+        runner.use(plan.cluster)
         for move in plan.moves:
-            rolling.perform_one(runner, plan, move, by_apply=True)
+            rolling.perform_one(plan, move, runner, by_apply=True)
 
 
 def scale_in(aws: Region, identity: Identity, step: steps.ScaleIn, warn: Warn) -> None:
@@ -70,8 +70,8 @@ def scale_in(aws: Region, identity: Identity, step: steps.ScaleIn, warn: Warn) -
         with runner.holding_leases():
             group = runner.take(group)
             sizes = _goal(step, group)
-            entry = openings.scale_in(group, sizes.desired)
-            runner.custody.enlist(group, replace(entry, kubernetes=cluster is not None))
+            entry = replace(openings.scale_in(group, sizes), kubernetes=cluster is not None)
+            runner.enlist_blue(group, entry, where)
             try:
                 runner.run(phases.scale_in(group, sizes), {})
             except Overtaken:
@@ -83,7 +83,7 @@ def scale_in(aws: Region, identity: Identity, step: steps.ScaleIn, warn: Warn) -
 
 def _goal(step: steps.ScaleIn, group: Group) -> Sizes:
     if (found := journal.unfinished(group)) and not found.by_apply:
-        raise Refusal(checks.in_another_move(group, found))
+        raise Refusal(checks.in_another_move(group))
     live = sizes_of(journal.undone(group))
     after = step.resize.applied_to(live)
     step.allowance.enforce(live.desired, after.desired)
@@ -111,7 +111,7 @@ def check_scale_in(
         return problems
     if denied := clusters.missing_permissions(cluster, options.consent):
         return problems + denied
-    entry = replace(openings.scale_in(group, size), step="trim")
+    entry = replace(openings.scale_in(group, Sizes(size, size, size)), step="trim")
     move = Move(Side(group, entry), options=options)
     snapshot = clusters.survey(aws, cluster)
     going = selection.emptiest_instances(replace(move, snapshot=snapshot))
@@ -125,9 +125,8 @@ def _runner(aws: Region, options: Options, timeout_seconds: float, warn: Warn) -
     def report(event: object) -> None:
         warn(event) if isinstance(event, Problem) else log.info("%s", event)
 
-    runner = Runner(aws, options, report, None)
-    runner.deadline = aws.clock.now() + timeout_seconds
-    return runner
+    limit = TimeLimit(aws.clock.now(), timeout_seconds)
+    return Runner(aws, replace(options, time_limit=limit), report, None)
 
 
 @contextmanager

@@ -9,7 +9,6 @@ from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import STEPS
 from fleetkeel.core.model.supply import NODE_POOL_PREFIX
 from fleetkeel.core.moves import checks, kinds, openings, outline, phases, placeholders, room
 from fleetkeel.core.moves.intent import Side
@@ -21,9 +20,10 @@ from fleetkeel.core.plan.reductions import Reduction
 from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
 from fleetkeel.core.wording import listed
 from fleetkeel.engine import clusters
-from fleetkeel.engine.moves import own_pod, preflight, side_by_side
+from fleetkeel.engine.moves import preflight, side_by_side
 from fleetkeel.engine.moves.events import Outcome, Report
 from fleetkeel.engine.moves.runner import Runner
+from fleetkeel.engine.moves.side_by_side import Job
 from fleetkeel.kube.cluster import Cluster
 
 
@@ -39,8 +39,7 @@ class Plan:
 
 def steps(move: Move) -> outline.Outline:
     """Those still to take."""
-    first = STEPS.index(move.journal.step)
-    return {step: text for step, text in outline.drain(move).items() if step in STEPS[first:]}
+    return outline.remaining(outline.drain(move), move.journal)
 
 
 def drain(
@@ -82,7 +81,7 @@ def make(aws: Region, request: DrainRequest) -> Plan:
 def _opening(request: DrainRequest, group: Group) -> journal.Entry | None:
     peer = NODE_POOL_PREFIX + request.node_pool if request.node_pool else ""
     if (found := journal.unfinished(group)) and (found.kind, found.peer) != ("drain", peer):
-        raise Refusal(checks.in_another_move(group, found))
+        raise Refusal(checks.in_another_move(group))
     return openings.drain(group, peer)
 
 
@@ -106,7 +105,7 @@ def _with_their_supply(
     snapshot = clusters.with_planned(clusters.survey(aws, cluster), planned)
     if request.node_pool:
         snapshot = replace(snapshot, supply=node_pool.supply(cluster.node_pool(request.node_pool)))
-    elif _lacks_room(replace(moves[0], snapshot=snapshot)):
+    elif moves[0].journal.autoscaled or _lacks_room(replace(moves[0], snapshot=snapshot)):
         others = (group for group in aws.groups.all() if group.name not in planned)
         if rest_of_cluster.can_grow(snapshot, others):
             snapshot = replace(snapshot, supply=rest_of_cluster.SUPPLY)
@@ -142,27 +141,31 @@ def _cluster_problems(cluster: Cluster, move: Move) -> Iterator[Problem]:
         cluster.add_placeholder(pods[0], placeholders.owner(move), dry_run=True)
 
 
+def jobs(plan: Plan) -> list[Job]:
+    return [
+        Job(move.blue.name, plan.request.options, plan.cluster, partial(_perform_one, plan, move))
+        for move in plan.moves
+    ]
+
+
 def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) -> Outcome:
-    new_runner = partial(Runner, aws, plan.request.options, report, name)
-    with own_pod.leaving(plan.cluster):
-        done = side_by_side.run(aws, plan.moves, new_runner, partial(_perform_one, plan))
+    outcomes = side_by_side.run(aws, jobs(plan), report, name)
     for group in plan.retired:
-        new_runner().clear_dead_leases(group)
+        Runner(aws, plan.request.options, report, name).clear_dead_leases(group)
     if plan.retired:
-        done.append(f"Already empty and retired: {listed([g.label for g in plan.retired])}.")
-    sides = (move.blue for move in plan.moves)
-    advice = (line for s in sides for line in kinds.of(s.group).advice(s.group, s.entry))
-    return Outcome(" ".join(done), tuple(dict.fromkeys(advice)))
+        retired = listed([group.label for group in plan.retired])
+        outcomes.append(Outcome(f"Already empty and retired: {retired}."))
+    return Outcome.of_all(outcomes)
 
 
-def _perform_one(plan: Plan, runner: Runner, move: Move) -> str:
-    runner.use(plan.cluster)
+def _perform_one(plan: Plan, move: Move, runner: Runner) -> Outcome:
     with runner.holding_leases():
         group = runner.take(move.blue.group)
         # Another runner may have come and gone since the plan was made.
         if entry := _opening(plan.request, group):
             entry = replace(entry, kubernetes=True, autoscaled=move.journal.autoscaled)
-            runner.custody.enlist(group, entry)
+            runner.enlist_blue(group, entry, plan.request.cluster)
             runner.run(phases.DRAIN, steps(move))
     to = f" into {move.journal.peer}" if move.journal.peer else ""
-    return f"Drained {group.label}{to}. It is retired."
+    advice = kinds.of(group).advice(move.blue.group, move.journal)
+    return Outcome(f"Drained {group.label}{to}. It is retired.", tuple(advice))

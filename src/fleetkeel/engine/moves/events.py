@@ -1,6 +1,6 @@
 """What a move tells whoever is watching."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fleetkeel.core.problems import Problem
@@ -40,3 +40,8 @@ Report = Callable[[Event], None]
 class Outcome:
     summary: str
     advice: tuple[str, ...] = ()
+
+    @classmethod
+    def of_all(cls, outcomes: Sequence["Outcome"]) -> "Outcome":
+        advice = dict.fromkeys(line for each in outcomes for line in each.advice)
+        return cls(" ".join(each.summary for each in outcomes), tuple(advice))

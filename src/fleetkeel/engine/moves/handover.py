@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Container
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from fleetkeel.aws.autoscaling import writes
 from fleetkeel.aws.client.region import Region
@@ -10,17 +10,18 @@ from fleetkeel.core.clock import Interrupted
 from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
-from fleetkeel.core.moves import checks, openings, phases, succession
+from fleetkeel.core.moves import checks, openings, outline, phases, succession, unfinished
 from fleetkeel.core.moves.actions import Wait
 from fleetkeel.core.moves.gate.placement import NO_FIT, NO_ROOM
-from fleetkeel.core.moves.options import in_an_apply
+from fleetkeel.core.moves.options import TimeLimit, in_an_apply
 from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
 from fleetkeel.core.rules import lineage, membership, placement
-from fleetkeel.core.wording import command
 from fleetkeel.engine import clusters
 from fleetkeel.engine.apply import refreshes
 from fleetkeel.engine.lineages import Lineage
+from fleetkeel.engine.moves import origin
 from fleetkeel.engine.moves.custody import Overtaken
+from fleetkeel.engine.moves.events import Outcome
 from fleetkeel.engine.moves.leases import Rival
 from fleetkeel.engine.moves.runner import Runner
 from fleetkeel.engine.moves.successors import Candidates, Replacement, Search
@@ -38,10 +39,27 @@ _NOWHERE = (
     "The group was left as it is. To replace it, set create_before_destroy in its lifecycle block. "
     "To destroy the whole cluster, with no drain, set FLEETKEEL_TEARDOWN=1."
 )
-_PART_WAY = (
-    "The group is partly drained and cannot grow. Correct this and apply again to go on, or undo "
-    'it with {undo}. See "The way back" in docs/replacing.md.'
-)
+_PART_WAY = "The group is partly drained and cannot grow. Apply again to go on, or use a command."
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Where a group's work goes. `retire` explains each."""
+
+    candidates: Candidates | None
+    replacement: str | None
+    drain: str | None
+    adds_up: bool
+    applied: Container[str] = ()
+    own_refresh: str | None = None
+
+
+def candidates(
+    aws: Region, group: Group, lineage: str | None, replacement: str | None, drain: str | None
+) -> Candidates | None:
+    if lineage:
+        return Lineage(aws, lineage, placement.of_group(group, drain))
+    return Replacement(aws, replacement) if replacement else None
 
 
 def retire(
@@ -67,17 +85,26 @@ def retire(
     names the groups that the same apply has finished with, and grows as it goes on.
     """
     options = replace(
-        in_an_apply(Policy.of(force_after=force_after)), min_ready_percent=min_ready_percent
+        in_an_apply(Policy.of(force_after=force_after)),
+        min_ready_percent=min_ready_percent,
+        time_limit=TimeLimit(aws.clock.now(), timeout_seconds),
     )
     running = Runner(aws, options, lambda event: log.info("%s", event), runner)
-    running.deadline = aws.clock.now() + timeout_seconds
-    members: Candidates | None = Replacement(aws, replacement) if replacement else None
-    if lineage:
-        members = Lineage(aws, lineage, placement.of_group(group, drain))
     adds_up = not (is_replaced or group.is_starting)
-    search = Search(aws, members, adds_up, applied) if members else None
-    _Handover(running, group, search, drain, own_refresh).perform()
+    members = candidates(aws, group, lineage, replacement, drain)
+    terms = Terms(members, replacement, drain or None, adds_up, applied, own_refresh)
+    _Handover(running, group, terms).perform()
     return running.memory.warnings
+
+
+def resume(group: Group, terms: Terms, runner: Runner) -> Outcome:
+    """For a command. If it stops, the journal stays for the next, as a shift's does."""
+    handover = _Handover(runner, group, terms)
+    with runner.holding_leases():
+        successor = handover.hand_over()
+    to = f"handed over to {successor.label}" if successor else "been emptied"
+    advice = f"Apply the Terraform configuration again, to delete {group.label}."
+    return Outcome(f"{group.label} has {to}, and is retired.", (advice,))
 
 
 class _Handover:
@@ -86,21 +113,17 @@ class _Handover:
     So two members cannot count on each other, and two that hand over to a third do so in turn.
     """
 
-    def __init__(
-        self,
-        runner: Runner,
-        group: Group,
-        search: Search | None,
-        drain: str | None,
-        refresh: str | None,
-    ) -> None:
+    def __init__(self, runner: Runner, group: Group, terms: Terms) -> None:
         self._runner, self._custody, self._aws = runner, runner.custody, runner.aws
-        self._group, self._search, self._drain, self._refresh = group, search, drain, refresh
+        self._group, self._terms, self._search = group, terms, None
+        if terms.candidates:
+            self._search = Search(runner.aws, terms.candidates, terms.adds_up, terms.applied)
+        self._drain, self._refresh = terms.drain, terms.own_refresh
 
     def perform(self) -> None:
+        """For an apply. If it stops, it undoes what it can."""
         try:
-            if self._runner.until("open", self._take_group):
-                self._hand_over()
+            self.hand_over()
         except Overtaken:
             self._runner.let_go(is_overtaken=True)
             raise
@@ -108,13 +131,16 @@ class _Handover:
             self._tidy()
             raise
         except Refusal as refusal:
-            undo = command("shift", self._group.name, flags="--rollback")
             untouched = _ALONE if isinstance(refusal, succession.NoMember) else _UNTOUCHED
             if not self._search and refusal.problems[0].summary in (NO_FIT, NO_ROOM):
                 untouched = _NOWHERE
-            remedy = _PART_WAY.format(undo=undo) if self._is_part_way else untouched
+            remedy = self._how_to_go_on() if self._is_part_way else untouched
             self._tidy()
             raise refusal.adding(remedy) from refusal
+
+    def _how_to_go_on(self) -> str:
+        blue = self._runner.move.blue
+        return f"{_PART_WAY} {unfinished.remedy(blue.group, blue.entry)}"
 
     @property
     def _is_part_way(self) -> bool:
@@ -134,36 +160,46 @@ class _Handover:
             raise Refusal(*problems)
         if isinstance(taken := self._custody.leases.take(group), Rival):
             return _busy(group, taken)
-        self._custody.enlist(_not_in_another_move(taken), openings.handover(taken))
+        entry = replace(
+            openings.handover(_not_in_another_move(taken)),
+            replacement=self._terms.replacement or "",
+            adds_up=self._terms.adds_up,
+        )
+        self._runner.enlist_blue(taken, entry, self._drain)
         return True
 
-    def _hand_over(self) -> None:
+    def hand_over(self) -> Group | None:
+        """Returns the successor, if there was one to hand over to."""
         runner = self._runner
-        runner.announce(self._rejoin)
+        if not runner.until("open", self._take_group):
+            return None
+        runner.with_journal_saved(self._rejoin)
         self._connect_if_needed()
         has_instances = bool(runner.move.blue.group.staying)
         if has_instances and (search := self._search) and not runner.move.green:
             search.begin(runner.deadline)
-            runner.announce(lambda: self._find_successor(search))
+            runner.with_journal_saved(lambda: self._find_successor(search))
         if green := runner.move.green:
             # A drain that came with the successor is meant for this group too.
-            self._drain = self._drain or membership.drain_for_predecessors(green.group)
+            if self._drain is None:
+                self._drain = membership.drain_for_predecessors(green.group)
             self._connect_if_needed()
         self._note_cluster()
         if has_instances:
-            runner.announce(self._check_pods)
+            runner.with_journal_saved(self._check_pods)
             runner.until("open", self._end_refresh)
         else:
             runner.note(step="finish")
         *work, closing = phases.HANDOVER if has_instances else phases.HANDOVER_OF_NOTHING
-        runner.run(work, {})
-        runner.announce(self._note_what_is_carried)
+        runner.run(work, outline.handover(runner.move))
+        runner.with_journal_saved(self._note_what_is_carried)
         runner.run([closing], {})
+        return green.group if green else None
 
     def _connect_if_needed(self) -> None:
         runner, move = self._runner, self._runner.move
         is_needed = move.blue.group.staying or move.journal.kubernetes
-        if self._drain and is_needed and not runner.cluster:
+        if self._drain is not None and is_needed and not runner.cluster:
             runner.until("open", self._connect)
 
     def _note_cluster(self) -> None:
@@ -174,7 +210,7 @@ class _Handover:
                 'cluster. See "Cleaning up by hand" in docs/journal.md.'
             )
             runner.warn(warning("Nodes stay marked", detail))
-        runner.note(kubernetes=runner.cluster is not None)
+        runner.note(kubernetes=runner.cluster is not None, cluster=origin.as_recorded(self._drain))
 
     def _rejoin(self) -> Wait | None:
         """Takes back the successor that a killed run left marked."""
@@ -269,7 +305,7 @@ class _Handover:
 
 def _not_in_another_move(group: Group) -> Group:
     if (entry := journal.unfinished(group)) and entry.kind != "destroy":
-        raise Refusal(checks.moving_at_destroy(group, entry))
+        raise Refusal(checks.in_another_move(group))
     return group
 
 

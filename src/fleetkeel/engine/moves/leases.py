@@ -2,7 +2,8 @@
 
 Tags have no compare-and-swap, so each runner writes a key of its own and then reads. Of two that
 write at once, at least one sees the other and withdraws. A holder keeps changing its value; one
-that stands still for a while by the watcher's own clock is dead, whatever the two clocks say.
+that stands still for a while by the watcher's own clock is dead, whatever the two clocks say. The
+value also has the time by AWS's clock, so a lease that has long been silent need not be watched.
 
 The value counts the holder's writes, which also tells a stale read from a fresh one.
 """
@@ -23,8 +24,8 @@ RENEW_SECONDS = 10
 LAPSE_SECONDS = 35
 """After so long without a renewal, the holder itself no longer trusts the lease."""
 EXPIRY_SECONDS = 45
-# No two working clocks differ by this much, so there is no need to watch such a lease.
-LONG_DEAD_SECONDS = 900
+# A read may be stale, and earlier releases wrote the time by their own clocks.
+LONG_DEAD_SECONDS = 90
 
 
 class Outdated(Exception):
@@ -54,6 +55,19 @@ def last_renewal(value: str) -> float:
     return _number(value.partition("@")[2])
 
 
+def latest(group: Group) -> tuple[str, float] | None:
+    """The runner that renewed its lease last, and for how many seconds it has been silent."""
+    renewals = {runner: last_renewal(value) for runner, value in runners(group).items()}
+    runner = max(renewals, key=renewals.__getitem__, default=None)
+    return (runner, max(0, round(group.seen_at - renewals[runner]))) if runner else None
+
+
+def is_held(group: Group) -> bool:
+    """Whether a runner seems to be at work on it."""
+    found = latest(group)
+    return found is not None and found[1] < EXPIRY_SECONDS
+
+
 def _number(text: str) -> int:
     return int(text) if text.isdecimal() else 0
 
@@ -64,12 +78,15 @@ class Leases:
     def __init__(self, aws: Region, runner: str) -> None:
         self._aws, self._clock, self.runner = aws, aws.clock, runner
         self._beat = 0
+        self._aws_ahead = 0.0
+        """How far AWS's clock is ahead of ours."""
         self._held: dict[str, _Held] = {}
         self._sightings: dict[tuple[str, str], dict[str, float]] = {}
         self._dead_until: dict[str, float] = {}
 
     def take(self, group: Group) -> Group | Rival:
         """One attempt. Returns the group as it is once we hold it, or who is in the way."""
+        self._set_clock_by(group)
         self._renew_due()  # Watching a rival takes longer than our other leases last.
         if rival := self._rival(group):
             return rival
@@ -88,6 +105,9 @@ class Leases:
             return rival
         return fresh
 
+    def _set_clock_by(self, group: Group) -> None:
+        self._aws_ahead = group.seen_at - self._clock.now()
+
     def others(self, group: Group) -> dict[str, str]:
         return {runner: each for runner, each in runners(group).items() if runner != self.runner}
 
@@ -97,7 +117,8 @@ class Leases:
             seen = self._sightings.setdefault((group.arn, runner), {})
             seen.setdefault(value, now)
             renewed = last_renewal(value)
-            if now - max(seen.values()) >= EXPIRY_SECONDS or now - renewed >= LONG_DEAD_SECONDS:
+            is_long_dead = group.seen_at - renewed >= LONG_DEAD_SECONDS
+            if is_long_dead or now - max(seen.values()) >= EXPIRY_SECONDS:
                 self._dead_until[runner] = renewed + LAPSE_SECONDS
             # A runner found dead on one group need not be watched again on the other.
             if renewed >= self._dead_until.get(runner, 0):
@@ -114,6 +135,7 @@ class Leases:
 
     def is_fresh(self, group: Group) -> bool:
         """Whether this read began after everything that we have written to the group."""
+        self._set_clock_by(group)
         beat = runners(group).get(self.runner, "").partition("@")[0]
         return _number(beat) >= self._held[group.name].must_show
 
@@ -157,7 +179,7 @@ class Leases:
     def _renew(self, name: str, tags: Mapping[str, str]) -> None:
         self._beat += 1
         now, held = self._clock.now(), self._held[name]
-        tags = {**tags, KEY + self.runner: f"{self._beat}@{now:.0f}"}
+        tags = {**tags, KEY + self.runner: f"{self._beat}@{now + self._aws_ahead:.0f}"}
         listed = [{"key": key, "value": tags[key], "propagate_at_launch": False} for key in tags]
         writes.put_tags(self._aws, name, listed)
         self._has_lapsed(held)

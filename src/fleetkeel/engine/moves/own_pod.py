@@ -1,10 +1,9 @@
 """For a move that runs in a pod, on one of the nodes that it drains."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
-from fleetkeel.core.moves.drain import OnOwnNode
+from fleetkeel.core.model.cluster import Pod
 from fleetkeel.core.problems import Refusal
 from fleetkeel.kube.cluster import Cluster
 
@@ -16,16 +15,11 @@ def name() -> str:
     return os.environ.get("POD_NAME") or os.environ.get("HOSTNAME", "")
 
 
-@contextmanager
-def leaving(cluster: Cluster | None) -> Iterator[None]:
+def leave(cluster: Cluster | None, pod: Pod | None) -> None:
     """Once a command has tidied up, has its Job start it again on another node.
 
     Under `restartPolicy: OnFailure` an exit alone would only start it again in the same pod.
     """
-    try:
-        yield
-    except OnOwnNode as stop:
-        if cluster and stop.pod and stop.pod.workload.kind == "Job":
-            with suppress(Refusal):
-                cluster.evict(stop.pod)
-        raise
+    if cluster and pod and pod.workload.kind == "Job":
+        with suppress(Refusal):
+            cluster.evict(pod)

@@ -9,7 +9,7 @@ from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model.claims import Claims
 from fleetkeel.core.model.cluster import NodePatch
 from fleetkeel.core.model.group import Instance, capacity
-from fleetkeel.core.moves import actions, acts, claiming, node_changes
+from fleetkeel.core.moves import actions, acts, claiming, journal_copies, node_changes
 from fleetkeel.core.moves.actions import Action, Permit
 from fleetkeel.core.moves.move import Memory, Move, Moved
 from fleetkeel.core.problems import Problem
@@ -82,7 +82,7 @@ class Performer:
     def _use(self, permit: Permit) -> None:
         move, act = self.move, permit.acts[0]
         self._custody.save()
-        self._claim(claiming.for_permit(move, permit))
+        self._claim(self._with_the_journal(claiming.for_permit(move, permit)))
         match act:
             case acts.Reserve(going, batch):
                 _begin_batch(move.memory, going, batch)
@@ -111,7 +111,7 @@ class Performer:
     def _write_group(self, action: actions.OnGroup, expires_at: float = math.inf) -> None:
         custody, name = self._custody, action.group
         custody.require_settled([name])
-        custody.save()
+        self._save_journal()
         custody.leases.before_write(name)
         self._check(expires_at)
         group, controls = custody.sides[name].group, custody.controls[name]
@@ -121,6 +121,17 @@ class Performer:
             )
         self.has_written = True
         self._report(Changed(name, done))
+
+    def _save_journal(self) -> None:
+        """Before each change, in the groups' tags and in its copy."""
+        self._custody.save()
+        self._claim(self._with_the_journal(self.move.snapshot.claims))
+
+    def _with_the_journal(self, claims: Claims) -> Claims:
+        if not self._cluster:
+            return claims
+        sides = list(self._custody.sides.values())
+        return journal_copies.saved(claims, sides, self.move.snapshot.cluster_time)
 
     def _claim(self, claims: Claims) -> None:
         if not self._cluster or claims == self.move.snapshot.claims:
@@ -134,7 +145,7 @@ class Performer:
 
     def _patch(self, patches: Sequence[NodePatch]) -> None:
         if self._cluster:
-            self._custody.save()
+            self._save_journal()
             self.has_written = True
             if not cluster_writer.patch(self._cluster, patches):
                 raise Superseded

@@ -8,11 +8,11 @@ from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import STEPS, Entry
+from fleetkeel.core.model.journal import Entry
 from fleetkeel.core.moves import checks, openings, outline
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.moves.options import Request
+from fleetkeel.core.moves.options import Options, Request
 from fleetkeel.core.problems import Problem, Refusal, has_errors
 from fleetkeel.core.wording import listed
 from fleetkeel.engine import clusters, kinds, observe
@@ -52,8 +52,7 @@ class Plan:
             return {}
         words = outline.rollback if self.request.rollback else outline.shift
         described = words(self.request, self.move, self.blue, self.green)
-        first = STEPS.index(self.move.step) if self.is_resuming else 0
-        return {step: described[step] for step in STEPS[first:] if step in described}
+        return outline.remaining(described, self.move) if self.is_resuming else described
 
 
 def make(aws: Region, request: Request) -> Plan:
@@ -118,7 +117,7 @@ def group_problems(
     if request.options.until_canary and move.back == request.rollback and move.has_reached("grow"):
         yield Problem("Move is past its canary", "Drop --until to go on with it, or roll it back.")
     yield from unknown_alarms(aws, request.options.alarms)
-    yield from room_for_journal(aws, blue, green)
+    yield from room_for_journal(aws, blue, green, request.options)
     for group in filter(None, (blue, green)):
         yield from checks.against_moving(group, reads.active_refresh(aws, group.name))
         yield from kinds.controls(aws, group).obstacles(group)
@@ -147,7 +146,9 @@ def _cluster_problems(aws: Region, cluster: Cluster, plan: Plan) -> list[Problem
     return clusters.check(cluster, move, snapshot)
 
 
-def room_for_journal(aws: Region, blue: Group, green: Group | None) -> list[Problem]:
+def room_for_journal(
+    aws: Region, blue: Group, green: Group | None, options: Options
+) -> list[Problem]:
     """The journal counts the targets of every target group that the instances are in."""
     found = (
         balancers.external_target_groups(aws, blue, max_age=SHARED_SEARCH_SECONDS)
@@ -159,7 +160,7 @@ def room_for_journal(aws: Region, blue: Group, green: Group | None) -> list[Prob
         for arn, targets in found.items()
         if blue.has_any_of(targets) and arn not in blue.attachments
     ]
-    return checks.room_for_journal(blue, green, "blue", external)
+    return checks.room_for_journal(blue, green, "blue", external, options)
 
 
 def unknown_alarms(aws: Region, names: Collection[str]) -> list[Problem]:

@@ -47,7 +47,7 @@ def of_destroy(
     if not hands_over:
         return problems
     if (entry := journal.unfinished(group)) and entry.kind != "destroy":
-        return [*problems, checks.moving_at_destroy(group, entry)]
+        return [*problems, checks.in_another_move(group)]
     if not group.staying:
         return problems
     if refused := list(checks.against_destroying(group)):

@@ -7,7 +7,7 @@ from functools import partial
 from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
-from fleetkeel.core.model import journal
+from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group, capacity
 from fleetkeel.core.moves import checks, openings, outline, phases
 from fleetkeel.core.moves.intent import Side
@@ -15,14 +15,16 @@ from fleetkeel.core.moves.kinds import against_rolling
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import DEFAULT_SURGE, RollRequest
 from fleetkeel.core.moves.snapshot import Snapshot
+from fleetkeel.core.plan import resumed_rolls
 from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
 from fleetkeel.core.rules import staleness
 from fleetkeel.core.wording import counted, listed
 from fleetkeel.engine import clusters, observe
-from fleetkeel.engine.moves import own_pod, preflight, side_by_side
+from fleetkeel.engine.moves import preflight, side_by_side
 from fleetkeel.engine.moves.events import Outcome, Report
 from fleetkeel.engine.moves.observer import Observer
 from fleetkeel.engine.moves.runner import Runner
+from fleetkeel.engine.moves.side_by_side import Job
 from fleetkeel.engine.observe import Identity
 from fleetkeel.kube.cluster import Cluster
 
@@ -62,7 +64,7 @@ def make(aws: Region, request: RollRequest, groups: Sequence[Group] | None = Non
     moves, idle = [], []
     for group in groups:
         if (entry := journal.unfinished(group)) and not entry.is_in_place:
-            problems.append(checks.in_another_move(group, entry))
+            problems.append(checks.in_another_move(group))
             continue
         move = opening(aws, request, group, since if request.everything else 0)
         if group.is_moving or (move.old and not request.abandon):
@@ -91,17 +93,22 @@ def with_late_launches(aws: Region, group: Group) -> Group:
     return observe.require(aws, Identity(group.name, group.arn), instances=True)
 
 
-def _find(aws: Region, request: RollRequest) -> tuple[list[Group], list[Problem]]:
-    groups, problems = {each.name: each for each in preflight.find_all(aws, request.groups)}, []
-    if not request.tags:
-        return list(groups.values()), []
-    wanted = [tag.partition("=") for tag in request.tags]
-    tagged = [
+def with_tags(aws: Region, tags: Sequence[str]) -> list[Group]:
+    """Each is KEY or KEY=VALUE, and a group must have them all."""
+    wanted = [tag.partition("=") for tag in tags]
+    return [
         group
         for group in sorted(aws.groups.all(), key=lambda group: group.name)
         if not group.deleting
         and all(key in group.tags and (not eq or group.tags[key] == v) for key, eq, v in wanted)
     ]
+
+
+def _find(aws: Region, request: RollRequest) -> tuple[list[Group], list[Problem]]:
+    groups, problems = {each.name: each for each in preflight.find_all(aws, request.groups)}, []
+    if not request.tags:
+        return list(groups.values()), []
+    tagged = with_tags(aws, request.tags)
     if not tagged:
         detail = (
             f"No group in {aws.name} is tagged {' and '.join(request.tags)}. Check the spelling."
@@ -125,7 +132,7 @@ def opening(aws: Region, request: RollRequest, group: Group, since: int) -> Move
 def _group_problems(aws: Region, request: RollRequest, move: Move) -> Iterator[Problem]:
     group = move.blue.group
     yield from checks.needs_its_cluster(move.journal, request.cluster)
-    yield from preflight.room_for_journal(aws, group, None)
+    yield from preflight.room_for_journal(aws, group, None, request.options)
     if not request.abandon:
         yield from checks.against_moving(group, reads.active_refresh(aws, group.name))
         yield from against_rolling(move)
@@ -142,41 +149,60 @@ def _cluster_problems(
     return [each for move in moves for each in clusters.check_in_place(cluster, move, snapshot)]
 
 
+def jobs(plan: Plan) -> list[Job]:
+    return [
+        Job(move.blue.name, plan.request.options, plan.cluster, partial(perform_one, plan, move))
+        for move in plan.moves
+    ]
+
+
 def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) -> Outcome:
-    new_runner = partial(Runner, aws, plan.request.options, report, name)
-    with own_pod.leaving(plan.cluster):
-        finished = side_by_side.run(
-            aws,
-            plan.moves,
-            new_runner,
-            lambda runner, move: perform_one(runner, plan, move),
-            plan.request.parallel,
-        )
+    outcomes = side_by_side.run(aws, jobs(plan), report, name, plan.request.parallel)
     for group in plan.idle:
-        new_runner().clear_dead_leases(group)
-    idle = listed([group.name for group in plan.idle])
+        Runner(aws, plan.request.options, report, name).clear_dead_leases(group)
     nothing = "No roll to abandon" if plan.request.abandon else "Nothing is out of date"
-    return Outcome(
-        " ".join([*finished, *([f"{nothing} in {idle}."] if idle else [])]) or f"{nothing}."
-    )
+    if plan.idle:
+        outcomes.append(Outcome(f"{nothing} in {listed([group.name for group in plan.idle])}."))
+    return Outcome.of_all(outcomes) if outcomes else Outcome(f"{nothing}.")
 
 
-def perform_one(runner: Runner, plan: Plan, move: Move, *, by_apply: bool = False) -> str:
-    runner.use(plan.cluster)
+def perform_one(plan: Plan, move: Move, runner: Runner, *, by_apply: bool = False) -> Outcome:
+    request = plan.request
     with runner.holding_leases():
         group = runner.take(move.blue.group)
         # Another runner may have come and gone since the plan was made.
         if (found := journal.unfinished(group)) and not found.is_in_place:
-            raise Refusal(checks.in_another_move(group, found))
+            raise Refusal(checks.in_another_move(group))
         entry = openings.in_place(group, "roll")
-        entry = replace(entry, since=move.journal.since, kubernetes=plan.cluster is not None)
-        runner.custody.enlist(group, replace(entry, by_apply=entry.by_apply or by_apply))
-        *work, closing = phases.ABANDON if plan.request.abandon else phases.ROLL
+        entry = replace(
+            entry,
+            since=move.journal.since,
+            kubernetes=plan.cluster is not None,
+            by_apply=entry.by_apply or by_apply,
+            settles=request.settles or entry.settles,
+            parallel=request.parallel or 0,
+            abandoning=request.abandon,
+        )
+        runner.enlist_blue(group, entry, request.cluster)
+        *work, closing = phases.ABANDON if request.abandon else phases.ROLL
         runner.run(work, plan.steps(move))
         group = runner.move.blue.group
+        if entry.settles and not (by_apply or request.abandon):
+            runner.with_journal_saved(partial(_tell_the_next_plan, runner))
         runner.run([closing], {})
-    if plan.request.abandon:
-        return f"Abandoned the roll of {group.name}, which is at {group.desired}."
-    return (
-        f"Rolled {counted(len(move.old), 'instance')} of {group.name}, which is at {group.desired}."
-    )
+    if request.abandon:
+        return Outcome(f"Abandoned the roll of {group.name}, which is at {group.desired}.")
+    old = {each.id for each in move.old}
+    spare = len(runner.memory.terminated_at.keys() - old)
+    also = f" It also ended {counted(spare, 'spare instance')}." * bool(spare)
+    rolled = counted(len(old), "instance")
+    return Outcome(f"Rolled {rolled} of {group.name}, which is at {group.desired}.{also}")
+
+
+def _tell_the_next_plan(runner: Runner) -> None:
+    """The apply that began the roll never recorded its edits, so the state still owes them."""
+    blue = runner.move.blue
+    versions = observe.moving_versions(runner.aws, blue.group)
+    mark = resumed_rolls.mark(blue.entry.settles, versions)
+    runner.custody.leases.before_write(blue.name)
+    runner.custody.leases.write(blue.name, {marks.ROLLED: mark})

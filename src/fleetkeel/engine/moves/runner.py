@@ -1,13 +1,11 @@
 """Runs phases: look, decide, perform, and wait, until a phase asks for nothing more."""
 
 import logging
-import math
 import secrets
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from itertools import dropwhile
 from typing import Any, TypeVar
 
@@ -15,19 +13,21 @@ from fleetkeel.aws.client import errors, polling
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core import durations
 from fleetkeel.core.clock import Interrupted
+from fleetkeel.core.model.claims import Claims
 from fleetkeel.core.model.cluster import Unreachable
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import STEPS, Step
-from fleetkeel.core.moves import actions, claiming
+from fleetkeel.core.model.journal import STEPS, Entry, Step
+from fleetkeel.core.moves import actions, claiming, journal_copies, time_limit
 from fleetkeel.core.moves.actions import Paused, Wait
 from fleetkeel.core.moves.move import Memory, Move
 from fleetkeel.core.moves.options import Options
 from fleetkeel.core.moves.phases import Phase, decide
 from fleetkeel.core.moves.snapshot import Snapshot
+from fleetkeel.core.moves.time_limit import OutOfTime
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.engine import observe
 from fleetkeel.engine.kinds.controls import TurnedAway
-from fleetkeel.engine.moves import cluster_writer
+from fleetkeel.engine.moves import cluster_writer, origin
 from fleetkeel.engine.moves.cluster_reader import ClusterReader
 from fleetkeel.engine.moves.custody import Custody, Overtaken, Unsettled, vanished
 from fleetkeel.engine.moves.events import Event, Progress, Report, Started
@@ -47,9 +47,9 @@ GLANCE_SECONDS = 0.2
 REASONS_SHOWN = 10
 # If reading target groups has taken this long, the groups are read again.
 SLOW_LOOK_SECONDS = 4
-TIDY_SECONDS = 60
+# Tidying up keeps within the time limit, unless that leaves it less than the shorter of these.
+LEAST_TIDY_SECONDS, TIDY_SECONDS = 10, 60
 TIDY_TRIES = 20
-TIMED_OUT = "The policy's timeout has passed."
 
 AGAIN = Wait(reasons=["AWS or Kubernetes does not show our latest changes."])
 """Go on as soon as a read shows the writes just made."""
@@ -70,7 +70,7 @@ class Runner:
         self.custody = Custody(aws, name or secrets.token_hex(4))
         self.observer, self.memory = Observer(aws, self._keep_leases_alive), Memory()
         self.cluster: Cluster | None = None
-        self.deadline = math.inf
+        self.deadline = options.time_limit.pauses_at
         self.is_halted: Callable[[], bool] = lambda: False
         self._reader: ClusterReader | None = None
         self._snapshot = Snapshot()
@@ -114,9 +114,13 @@ class Runner:
     def let_go(self, *, is_overtaken: bool = False) -> None:
         """The claim goes first: once the leases are free, the next runner may make its own."""
         if self._shared_cluster and self._claimant and not is_overtaken:
-            withdraw = partial(claiming.withdrawn, name=self._claimant)
-            cluster_writer.amend_claims(self._shared_cluster, withdraw)
+            cluster_writer.amend_claims(self._shared_cluster, self._withdrawn)
         self.custody.leases.drop_all()
+
+    def _withdrawn(self, claims: Claims) -> Claims:
+        if self._claimant in claims.journals and self._claimant in self.custody.sides:
+            claims = journal_copies.saved(claims, self.move.sides, self._snapshot.cluster_time)
+        return claiming.withdrawn(claims, self._claimant)
 
     def take(self, known: Group) -> Group:
         """Takes its lease, unless a living runner has it. Returns the group as it then is."""
@@ -142,6 +146,10 @@ class Runner:
             with self.holding_leases():
                 self.take(group)
 
+    def enlist_blue(self, group: Group, entry: Entry, cluster: str | None) -> None:
+        """For the group whose entry describes the move, once we have taken its lease."""
+        self.custody.enlist(group, origin.noted(self.aws, group, entry, self.options, cluster))
+
     def note(self, **changes: Any) -> None:
         """Changes the journal of the move as a whole."""
         blue = self.move.blue
@@ -150,13 +158,17 @@ class Runner:
     def run(self, phases: Sequence[Phase], outline: Mapping[Step, str]) -> None:
         """Takes the phases from wherever the journal says that the move has got to."""
         first, announced = self.move.journal.step, None
+        if first == "open" and self.aws.clock.now() >= self.options.time_limit.winds_down_at:
+            # Its turn has come too late. The journal lets the next run find it.
+            self.until("open", self.custody.save)
+            raise time_limit.reached()
         for phase in dropwhile(lambda each: STEPS.index(each.step) < STEPS.index(first), phases):
             self.note(step=phase.step)
             if phase.step in outline and phase.step != announced:
                 announced = phase.step
                 self.report(Started(phase.step, outline[phase.step], self.move.blue.name))
             try:
-                self.complete(phase)
+                self._complete_in_time(phase)
             except Overtaken:
                 raise
             except (Refusal, Interrupted, KeyboardInterrupt) as stop:
@@ -164,13 +176,22 @@ class Runner:
                     self.tidy([phase.stopping(stalled=isinstance(stop, Stalled))])
                 raise
 
+    def _complete_in_time(self, phase: Phase) -> None:
+        try:
+            self.complete(phase)
+        except OutOfTime:
+            self.complete(phase.winding_down())
+            raise
+
     def complete(self, phase: Phase, *, is_tidying: bool = False) -> None:
         self.memory.most_left = 0
         self.until(phase.step, lambda: self._attempt(phase, is_tidying))
 
     def tidy(self, phases: Sequence[Phase]) -> None:
         """As far as it can in a minute. What it cannot undo stays in the journal."""
-        deadline, self.deadline = self.deadline, self.aws.clock.now() + TIDY_SECONDS
+        now = self.aws.clock.now()
+        seconds = min(TIDY_SECONDS, max(LEAST_TIDY_SECONDS, self.options.time_limit.ends_at - now))
+        deadline, self.deadline = self.deadline, now + seconds
         with suppress(Refusal, *errors.AWS_ERRORS):
             # After Ctrl-C the provider's clock refuses to sleep, so each try gets one write on.
             for _ in range(TIDY_TRIES):
@@ -180,7 +201,7 @@ class Runner:
                     break
         self.deadline = deadline
 
-    def announce(self, attempt: Callable[[], Wait | None]) -> None:
+    def with_journal_saved(self, attempt: Callable[[], Wait | None]) -> None:
         """Repeats an attempt that is no phase, with the journal saved for other runners to see."""
 
         def after_a_look() -> Wait | None:
@@ -283,7 +304,13 @@ class Runner:
             )
 
         for _ in polling.loop(clock, next_due):
-            if not isinstance(result := _patiently(attempt), Wait):
+            try:
+                result = _patiently(attempt)
+            except OutOfTime as stop:
+                if self._is_stuck(wait, clock.now() - progress_at):
+                    raise OutOfTime(self._why_it_stopped(wait, progress_at, late=True)) from stop
+                raise
+            if not isinstance(result, Wait):
                 return result
             # Writes that end a long wait are followed up at once, unless they go on and on.
             waited_at = waited_at if wait is AGAIN else clock.now()
@@ -299,12 +326,20 @@ class Runner:
             progress = Progress(step, counted.done, counted.total, reasons, group)
             if progress != shown and wait is not AGAIN:
                 self.report(shown := progress)
-        lines = [f"Nothing has moved for {durations.spell(clock.now() - progress_at)}."]
-        if clock.now() >= self.deadline:
-            lines.insert(0, TIMED_OUT)
-        lines += _shortened(wait.reasons)
+        raise Stalled(self._why_it_stopped(wait, progress_at, late=clock.now() >= self.deadline))
+
+    def _is_stuck(self, wait: Wait, idle_seconds: float) -> bool:
+        """Whether more time would not have helped, so that the cause should be the title."""
+        return bool(wait.reasons) and idle_seconds >= self.options.time_limit.wind_down_seconds
+
+    def _why_it_stopped(self, wait: Wait, progress_at: float, *, late: bool) -> Problem:
+        idle = self.aws.clock.now() - progress_at
+        lines = [time_limit.TIMED_OUT] if late else []
+        lines += [f"Nothing has moved for {durations.spell(idle)}.", *_shortened(wait.reasons)]
         lines += observe.diagnose(self.aws, wait.suspect).splitlines() if wait.suspect else ()
-        raise Stalled(Problem(wait.summary, "\n".join(dict.fromkeys(lines))))
+        is_only_late = late and not self._is_stuck(wait, idle)
+        title = time_limit.TITLE if is_only_late else wait.summary
+        return Problem(title, "\n".join(dict.fromkeys(lines)))
 
 
 def _is_between_batches(move: Move) -> bool:

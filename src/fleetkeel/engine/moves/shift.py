@@ -10,10 +10,11 @@ from fleetkeel.core.moves import openings, outline, phases
 from fleetkeel.core.moves.options import Request
 from fleetkeel.core.problems import Refusal, has_errors, warning
 from fleetkeel.core.rules import readiness
-from fleetkeel.engine.moves import own_pod, preflight
+from fleetkeel.engine.moves import preflight, side_by_side
 from fleetkeel.engine.moves.events import Outcome, Report
 from fleetkeel.engine.moves.preflight import Plan
 from fleetkeel.engine.moves.runner import Runner
+from fleetkeel.engine.moves.side_by_side import Job
 
 
 def shift(
@@ -24,11 +25,16 @@ def shift(
         return perform(aws, preflight.make(aws, request), report, name)
 
 
+def job(plan: Plan) -> Job:
+    def perform_holding_leases(runner: Runner) -> Outcome:
+        with runner.holding_leases():
+            return _perform(runner, plan)
+
+    return Job(plan.request.blue, plan.request.options, plan.cluster, perform_holding_leases)
+
+
 def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) -> Outcome:
-    runner = Runner(aws, plan.request.options, report, name)
-    runner.use(plan.cluster)
-    with own_pod.leaving(plan.cluster), runner.holding_leases():
-        return _perform(runner, plan)
+    return Outcome.of_all(side_by_side.run(aws, [job(plan)], report, name))
 
 
 def _perform(runner: Runner, plan: Plan) -> Outcome:
@@ -54,7 +60,8 @@ def _perform(runner: Runner, plan: Plan) -> Outcome:
         if request.rollback or not plan.green:
             return Outcome(f"{old} has no shift to roll back.")
         return Outcome(f"{old} has already been shifted to {plan.green.label}.")
-    custody.enlist(plan.blue, replace(plan.move, kubernetes=plan.cluster is not None))
+    entry = replace(plan.move, kubernetes=plan.cluster is not None)
+    runner.enlist_blue(plan.blue, entry, request.cluster)
     if plan.green:
         custody.enlist(plan.green, openings.green_entry(plan.green, plan.blue, plan.move))
     if plan.move.back != request.rollback:

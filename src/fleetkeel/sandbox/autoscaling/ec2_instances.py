@@ -1,5 +1,7 @@
 """EC2's description of the instances that groups have launched, of which moto knows nothing."""
 
+from datetime import UTC, datetime
+
 from fleetkeel.sandbox.autoscaling.model import Region
 from fleetkeel.sandbox.protocol.calls import Json
 from fleetkeel.sandbox.protocol.query import xml
@@ -7,7 +9,7 @@ from fleetkeel.sandbox.world.events import STOPPED_STATES
 
 
 def describe(region: Region, form: Json) -> str | None:
-    """Their IDs, images and states. None unless the request asks for such instances by ID."""
+    """Their images, launch times and states. None unless the request asks for them by ID."""
     is_filtered = form.get("Filter.1.Name") == "instance-id"
     prefix = "Filter.1.Value." if is_filtered else "InstanceId."
     asked = (value for key, value in form.items() if key.startswith(prefix))
@@ -28,5 +30,6 @@ def _description(region: Region, instance_id: str) -> Json:
     return {
         "instanceId": instance_id,
         "imageId": instance.blueprint.image or instance.blueprint.template_image,
+        "launchTime": datetime.fromtimestamp(instance.launched, UTC).isoformat(),
         "instanceState": {"name": "stopped" if instance.state in STOPPED_STATES else "running"},
     }

@@ -1,5 +1,6 @@
 """The rules that leave a pod alone until its work is done."""
 
+from fleetkeel.core.moves.options import TimeLimit
 from tests.core.moves.gate.scenes import DISPLACING, NOW, shift
 from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
 
@@ -51,3 +52,10 @@ def test_a_move_never_displaces_the_pod_that_it_runs_in(kind):
     scene = shift(kind).but(is_forced=True)
     assert_admitted(scene.seeing(own_pod="web-1"))
     assert_held(scene.seeing(own_pod="web-0"), by="runner_keeps_its_own_pod")
+
+
+@for_each_kind(*DISPLACING)
+def test_no_pod_is_displaced_in_the_last_quarter_of_a_time_limit(kind):
+    assert_admitted(shift(kind).with_options(time_limit=TimeLimit(NOW - 299, 400)))
+    late = shift(kind).with_options(time_limit=TimeLimit(NOW - 300, 400))
+    assert_held(late, by="pod_can_be_back_in_time")

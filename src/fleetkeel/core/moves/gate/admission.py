@@ -89,6 +89,7 @@ RULES = [
     Rule(work.work_has_finished, _DISPLACING, is_for_each=True),
     Rule(work.pod_does_not_ask_to_stay, _DISPLACING, is_for_each=True),
     Rule(work.runner_keeps_its_own_pod, _DISPLACING, is_for_each=True),
+    Rule(work.pod_can_be_back_in_time, _DISPLACING, is_for_each=True),
     Rule(evictions.returned_pod_is_left_alone, _DISPLACING, is_for_each=True),
     Rule(evictions.no_ending_node_attracts_it, _DISPLACING, is_for_each=True),
     Rule(targets.pod_targets_are_fresh, (*_DISPLACING, Dismiss), is_for_each=True),

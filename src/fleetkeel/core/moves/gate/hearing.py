@@ -42,8 +42,7 @@ class Hearing:
         if isinstance(act, Opening):
             return act.batch
         if isinstance(act, Shrink):
-            sides = filter(None, (self.move.blue, self.move.green))
-            return next(side.group.staying for side in sides if side.name == act.group)
+            return next(side.group.staying for side in self.move.sides if side.name == act.group)
         return self.move.batch if isinstance(act, Displace | Exclude | Terminate) else ()
 
     # What many pods' rules share is worked out once.

@@ -1,9 +1,10 @@
-"""Rules that leave a pod alone until its work is done."""
+"""Rules that leave a pod alone until its work is done, or until a run has time for it."""
 
 from collections.abc import Iterator
 
 from fleetkeel.core import durations
 from fleetkeel.core.model.cluster import Pod
+from fleetkeel.core.moves import time_limit
 from fleetkeel.core.moves.actions import Act
 from fleetkeel.core.moves.acts import Displace, Objection
 from fleetkeel.core.moves.gate.evictions import blocked
@@ -51,4 +52,10 @@ def _waiting(move: Move, pod: Pod, sentence: str) -> Objection:
 def runner_keeps_its_own_pod(hearing: Hearing, act: Act) -> Iterator[Objection]:
     assert isinstance(act, Displace)
     if act.pod.name == hearing.move.snapshot.own_pod:
+        yield Objection()
+
+
+def pod_can_be_back_in_time(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    assert isinstance(act, Displace)
+    if not time_limit.allows(hearing.move, act.pod):
         yield Objection()

@@ -11,7 +11,8 @@ from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import creates, marks
 from fleetkeel.core.model.declaration import declare
 from fleetkeel.core.model.situation import Situation
-from fleetkeel.core.plan import creation, recording, reweighing, steps, updating
+from fleetkeel.core.moves import unfinished
+from fleetkeel.core.plan import creation, recording, resumed_rolls, reweighing, steps, updating
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules.lineage import Inheritance
 from fleetkeel.core.rules.sizing import Allowance
@@ -105,7 +106,7 @@ def update(context: Context, prior: Values, planned: Values, raw: bytes, config:
     situation = Situation(
         wanted, last, seen, frozen, approved.scope, approved.held, approved.removals
     )
-    situation = lookup.with_default_drain(context, prior, situation)
+    situation = lookup.with_default_drain(context, prior, resumed_rolls.accounted_for(situation))
     allowance = Allowance(approved.shown_cut, wanted.policy.max_scale_in_percent)
     change = updating.compare(situation)
     reweighing.enforce(change)
@@ -119,10 +120,10 @@ def update(context: Context, prior: Values, planned: Values, raw: bytes, config:
     problems = _run(executor, plan)
     if held := sorted(situation.held & approved.scope):
         detail = (
-            f"A shift of {seen.group.name} began after the plan, so {', '.join(held)} was not "
+            f"A move of {seen.group.name} began after the plan, so {', '.join(held)} was not "
             "changed. The next plan after it proposes that again."
         )
-        problems.append(warning("A shift is under way", detail))
+        problems.append(warning(unfinished.TITLE, detail))
     record = recording.after_update(change, plan, executor.done, executor.started_refresh)
     state = {**planned, "arn": seen.group.arn}
     if executor.done < len(plan):

@@ -9,7 +9,7 @@ from fleetkeel.core.model.declaration import Declaration, Record
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.model.situation import Observation, Situation
-from fleetkeel.core.plan import forecast, updating
+from fleetkeel.core.plan import forecast, resumed_rolls, updating
 from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.rules import default_drain, ownership
 from fleetkeel.core.schema.group import COLLECTIONS, CONFIGURABLE, HOOKS
@@ -95,6 +95,7 @@ def require(
 
 def caught_up(record: Record, seen: Observation) -> Record:
     """Forgets a refresh that has succeeded, and notes aliases that we had not yet resolved."""
+    record = resumed_rolls.without_the_roll(record, seen)
     is_over = seen.refresh is not None and seen.refresh.status == "Successful"
     versions = {
         alias: record.template_versions.get(alias, version)

@@ -14,6 +14,7 @@ from fleetkeel.core.plan import (
     notices,
     recording,
     replacement,
+    resumed_rolls,
     updating,
 )
 from fleetkeel.core.plan.replacement import NewGroup
@@ -84,7 +85,7 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
         problems = list(adoption.differences(wanted, seen, _identity(prior)))
         return Result(planned, _approving(stored, Approved(config)), problems)
     masked = unchanged(prior, config, stored.record.masked)
-    situation = Situation(wanted, stored.record, seen, masked)
+    situation = resumed_rolls.accounted_for(Situation(wanted, stored.record, seen, masked))
     context.run.edits[seen.group.arn] = _edits(situation, prior, config)
     if causes := replacement.causes(situation, _identity(prior)):
         return _replace(context, prior, config, stored, situation, causes)

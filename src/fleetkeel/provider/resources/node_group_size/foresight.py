@@ -108,7 +108,7 @@ def _unsafe_order(old: Group, prior: Values, planned: Values) -> Iterator[str]:
 
 def _obstacles(aws: Region, old: Group, size: int, planned: Values) -> Iterator[Problem]:
     if (entry := journal.unfinished(old)) and entry.kind != "destroy":
-        yield checks.moving_at_destroy(old, entry)
+        yield checks.in_another_move(old)
     yield from succession.against_handing_over(old)
     yield from kinds.controls(aws, old).obstacles(old)
     if is_known(most := planned["max_size"]) and most < size:

@@ -4,12 +4,15 @@ from dataclasses import astuple, replace
 
 from fleetkeel.aws.eks.node_groups import NodeGroup
 from fleetkeel.core.model import journal, policy
+from fleetkeel.core.model.node_group import NodeGroupName
 from fleetkeel.core.model.policy import Policy
+from fleetkeel.core.moves import unfinished
 from fleetkeel.core.plan.updating import sizes_of
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import sizing
 from fleetkeel.core.rules.sizing import Resize, Sizes
 from fleetkeel.core.values import UNKNOWN, Value, Values, is_known, only
+from fleetkeel.core.wording import command
 from fleetkeel.engine.clusters import EKS_PREFIX
 from fleetkeel.provider.context import Context
 from fleetkeel.provider.resources.catalogue import NODE_GROUP_SIZE, NODE_GROUP_SIZES
@@ -90,3 +93,12 @@ def left_alone(values: Values, why: Condition) -> Problem:
     until = "its move has ended" if why == "moving" else "the shift that retired it is rolled back"
     detail = f"The edit of {values['node_group_name']}'s sizes is left to an apply after {until}."
     return warning("The sizes are left alone", detail)
+
+
+def unfinished_move(values: Values) -> Problem:
+    label = str(NodeGroupName(values["cluster_name"], values["node_group_name"]))
+    detail = (
+        f"{label} is in an unfinished move. {command('status', label)} says who began it, and "
+        f"{command('resume', label)} finishes it."
+    )
+    return warning(unfinished.TITLE, detail)

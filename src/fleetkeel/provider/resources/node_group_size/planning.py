@@ -46,7 +46,9 @@ def _edit(
 ) -> Result:
     if stored.condition in ("moving", "retired"):
         is_edited = any(planned[name] != stored.declared.get(name) for name in NODE_GROUP_SIZES)
-        return Result(planned, private, [meaning.left_alone(prior, stored.condition)] * is_edited)
+        notices = [meaning.unfinished_move(prior)] * (stored.condition == "moving")
+        notices += [meaning.left_alone(prior, stored.condition)] * is_edited
+        return Result(planned, private, notices)
     if (live := stored.live) is None or not is_known({**planned, "effective_policy": None}):
         return Result({**planned, "live_capacity": UNKNOWN}, private, [_may_shrink(prior)])
     resize = meaning.resize_for(prior, stored.declared, planned, live)

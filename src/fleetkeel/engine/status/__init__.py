@@ -1,0 +1,1 @@
+"""What `fleetkeel status` finds out. It only reads."""
