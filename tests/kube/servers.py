@@ -10,6 +10,7 @@ import socket
 import ssl
 import threading
 from dataclasses import dataclass
+from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import BaseRequestHandler, StreamRequestHandler
 
@@ -71,6 +72,7 @@ class Request:
     client: str | None
     """The name in the client's certificate."""
     port: int
+    headers: Message
 
 
 class TlsServer(_Running):
@@ -92,11 +94,22 @@ class TlsServer(_Running):
 class ApiServer(TlsServer):
     """Records each request, and replies with the status and body that `answer` gives.
 
-    A body that is a list is sent as those chunks. None among them breaks the connection.
+    It may give a mapping of headers as well. A body that is a list is sent as those chunks. None
+    among them breaks the connection.
     """
 
     def __init__(self, folder):
         super().__init__(_Api, folder)
+        self.requests = []
+        self.answer = lambda request: (200, {"kind": "Status"})
+
+
+class PlainApiServer(_Running):
+    """An ApiServer without TLS. It also stands in for the proxy of an http:// server."""
+
+    def __init__(self):
+        super().__init__(_Api)
+        self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.answer = lambda request: (200, {"kind": "Status"})
 
@@ -106,17 +119,20 @@ class _Api(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        peer = self.connection.getpeercert()
+        peer = isinstance(self.server, TlsServer) and self.connection.getpeercert()
         request = Request(
             self.path,
             self.rfile.read(int(self.headers.get("Content-Length", 0))).decode(),
             self.headers["Authorization"],
             peer["subject"][0][0][1] if peer else None,
             self.client_address[1],
+            self.headers,
         )
         self.server.requests.append(request)
-        status, body = self.server.answer(request)
+        status, body, *headers = self.server.answer(request)
         self.send_response(status)
+        for name, value in dict(*headers).items():
+            self.send_header(name, value)
         self.send_header("Audit-Id", f"audit-{len(self.server.requests)}")
         if isinstance(body, list):
             self._stream(body)
@@ -204,6 +220,9 @@ class _Connect(BaseHTTPRequestHandler):
         self.server.asked.append((self.path.partition(":")[0], login.decode()))
         self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
         self.server.relay(self.connection)
+
+    def log_message(self, *_):
+        pass
 
 
 class _Socks(StreamRequestHandler):

@@ -1,9 +1,11 @@
 import base64
 import json
+import subprocess
 import sys
 
 import pytest
 
+from devtools import toolchain
 from fleetkeel.core.problems import Refusal
 from fleetkeel.engine import clusters, status
 from fleetkeel.kube.client import Api
@@ -113,6 +115,49 @@ def test_an_exec_plugin_is_run_again_when_its_token_has_expired(plane, tmp_path,
 def test_credentials_that_do_not_work_are_named_as_the_cause(plane, monkeypatch, user):
     monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig("broken", user)))
     with pytest.raises(Refusal, match="No usable Kubernetes credentials"):
+        Cluster(Api.from_kubeconfig(None)).nodes()
+
+
+@pytest.mark.cluster
+def test_an_impersonated_user_is_who_kubectl_is_and_has_only_their_own_rights(plane, monkeypatch):
+    user = {
+        "token": plane.tokens["admin"],
+        "as": "zoë",
+        "as-uid": "7",
+        "as-groups": ["on call", "a, b"],
+        "as-user-extra": {"example.com/reason": ["upgrade", "100%"]},
+    }
+    file = plane.kubeconfig("impersonating", user)
+    monkeypatch.setenv("KUBECONFIG", str(file))
+    api = Api.from_kubeconfig(None)
+    ours = api.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {}).body
+    theirs = subprocess.run(
+        [toolchain.program("kubectl"), "auth", "whoami", "--output=json"],
+        env={"KUBECONFIG": str(file), "HOME": str(plane.home)},
+        capture_output=True,
+        check=True,
+        timeout=60,
+    )
+    assert ours["status"] == json.loads(theirs.stdout)["status"]
+    assert ours["status"]["userInfo"] == {
+        "username": "zoë",
+        "uid": "7",
+        "groups": ["on call", "a, b", "system:authenticated"],
+        "extra": {"example.com/reason": ["upgrade", "100%"]},
+    }
+    cluster = Cluster(api)
+    assert "list nodes" in cluster.missing_permissions(deleting=False)
+    with pytest.raises(Refusal, match='User "zoë" cannot list'):
+        cluster.nodes()
+    with pytest.raises(Refusal, match='User "zoë" cannot watch'):
+        list(api.watch("/api/v1/nodes", "0"))
+
+
+@pytest.mark.cluster
+def test_a_user_who_may_not_impersonate_is_told_so(plane, monkeypatch):
+    user = {"token": plane.tokens["operator"], "as": "admin"}
+    monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig("presuming", user)))
+    with pytest.raises(Refusal, match='Grant the verb "impersonate"'):
         Cluster(Api.from_kubeconfig(None)).nodes()
 
 

@@ -13,9 +13,11 @@ import yaml
 
 from fleetkeel.core.model.cluster import Unreachable
 from fleetkeel.core.problems import Refusal
-from fleetkeel.kube import users
+from fleetkeel.engine.moves import leases
+from fleetkeel.kube import exec_plugin, throttling
+from fleetkeel.kube.calls import CaughtUp
 from fleetkeel.kube.client import Api
-from tests.kube.servers import ApiServer, Identity, Proxy, encoded
+from tests.kube.servers import ApiServer, Identity, PlainApiServer, Proxy, encoded
 
 SECRET = "hunter2"
 PLUGIN = """
@@ -40,6 +42,7 @@ def server(tmp_path, monkeypatch):
 @pytest.fixture
 def path(tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
+    monkeypatch.chdir(tmp_path)  # PLUGIN records its runs in the working folder.
     return tmp_path / "config"
 
 
@@ -50,9 +53,12 @@ def time():
 
 @pytest.fixture
 def connect(server, path, time):
+    def sleep(seconds):
+        time[0] += seconds
+
     def connect(user=None, cluster=None):
         path.write_text(yaml.safe_dump(kubeconfig(server, user, cluster)))
-        return Api.from_kubeconfig(None, lambda: time[0])
+        return Api.from_kubeconfig(None, lambda: time[0], sleep)
 
     return connect
 
@@ -159,6 +165,74 @@ def test_a_rotated_token_file_is_read_again_when_the_old_token_is_rejected(serve
     assert server.requests[-1].body == '{"a": 1}'
 
 
+def test_a_token_file_is_read_every_minute_and_its_last_token_outlives_it(
+    server, connect, path, time
+):
+    file = path.with_name("token")
+    file.write_text("old")
+    api = connect({"tokenFile": "token"})
+    file.write_text("new")
+    for time[0], token in ((30, "old"), (60, "new")):
+        assert seen(server, api).authorization == f"Bearer {token}"
+    file.unlink()
+    time[0] = 120
+    assert seen(server, api).authorization == "Bearer new"
+
+
+def test_an_http_server_that_wants_credentials_is_named_as_the_cause(connect):
+    with PlainApiServer() as plain:
+        plain.answer = lambda _: (401, {"kind": "Status"})
+        api = connect({"token": SECRET}, {"server": plain.url})
+        assert "not sent to an http:// server" in refusal(lambda: api.call("GET", "/api"))
+
+
+def busy(server, *refusals):
+    """Refuses with each status and Retry-After in turn, and then succeeds."""
+    answers = iter([(status, {}, {"Retry-After": seconds}) for status, seconds in refusals])
+    server.answer = lambda _: next(answers, (200, {"kind": "Status"}))
+
+
+@pytest.mark.parametrize("method", ["GET", "POST", "PATCH"])
+def test_a_throttled_request_is_sent_again_after_the_time_that_the_server_asks(
+    server, connect, time, method
+):
+    busy(server, (429, "2"), (503, "5"))
+    assert connect().call(method, "/api", {"a": 1}).status == 200
+    assert [request.body for request in server.requests] == ['{"a": 1}'] * 3
+    assert time == [7]
+
+
+def test_a_throttled_watch_is_opened_again(server, connect, time):
+    event = {"type": "BOOKMARK", "object": {}}
+    answers = iter([(429, {}, {"Retry-After": "3"}), (200, [json.dumps(event)])])
+    server.answer = lambda _: next(answers)
+    assert list(connect().watch("/api/v1/pods", "7")) == [event, CaughtUp(3)]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "requests", "waited"),
+    [("0", 11, 0), ("5", 4, 15), ("16", 1, 0), ("9" * 400, 1, 0), ("-1", 1, 0), ("soon", 1, 0)],
+    ids=lambda value: str(value)[:4],
+)
+def test_throttling_that_does_not_end_stops_by_the_deadline(
+    server, connect, time, seconds, requests, waited
+):
+    busy(server, *[(429, seconds)] * 20)
+    with pytest.raises(Unreachable, match="overloaded"):
+        connect().call("GET", "/api")
+    assert (len(server.requests), time[0]) == (requests, waited)
+
+
+def test_a_move_that_is_throttled_keeps_its_leases():
+    assert leases.RENEW_SECONDS + throttling.MAX_WAIT_SECONDS < leases.LAPSE_SECONDS
+
+
+def test_a_refused_eviction_is_left_for_the_gate_to_permit_again(server, connect, time):
+    busy(server, (429, "1"))
+    assert connect().call("POST", "/eviction", {}, accept=(429,)).status == 429
+    assert (len(server.requests), time[0]) == (1, 0)
+
+
 def test_sixteen_threads_share_one_run_of_the_plugin_and_keep_their_connections(
     server, connect, path, time
 ):
@@ -210,6 +284,11 @@ def test_a_plugin_that_asks_is_told_about_the_cluster(server, connect, path):
         (plugin(command="./absent", installHint="Get it."), "No such file or directory. Get it."),
         ({"token": f"{SECRET}\nx"}, "holds a line break"),
         ({"token": [SECRET]}, 'token in user "me" is not a string'),
+        (plugin(command="absent-plugin"), "is not on PATH. Install it"),
+        (plugin({"token": SECRET}, interactiveMode="Always"), "needs a terminal"),
+        ({"token": SECRET, "username": "me"}, "both a token and a username or password. Remove"),
+        ({"token": SECRET, "as": f"{SECRET}\nx"}, "impersonates holds a line break"),
+        ({"token": SECRET, "as-groups": ["a"]}, '"as" does not name a user'),
         ({"tokenFile": "absent"}, 'tokenFile in user "me" cannot be read'),
         ({"client-key-data": encoded(SECRET)}, "not a matching, unencrypted pair"),
         ({"auth-provider": {"name": "azure"}}, "kubectl has removed"),
@@ -222,7 +301,7 @@ def test_bad_credentials_are_explained_and_never_quoted(connect, capfd, user, re
 
 
 def test_a_plugin_that_hangs_is_ended(connect, monkeypatch):
-    monkeypatch.setattr(users, "PLUGIN_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr(exec_plugin, "TIMEOUT_SECONDS", 0.1)
     user = plugin(code=f"import time; time.sleep(60)  # {SECRET}")
     assert "did not finish" in refusal(lambda: connect(user))
 
@@ -267,7 +346,7 @@ def test_the_servers_certificate_is_verified_unless_the_kubeconfig_says_not_to(s
     assert server.requests == []
     for cluster in (
         {"tls-server-name": "api.internal"},
-        stranger | {"insecure-skip-tls-verify": True},
+        {"certificate-authority-data": None, "insecure-skip-tls-verify": True},
     ):
         assert connect(cluster=cluster).call("GET", "/api").status == 200
 
@@ -282,15 +361,6 @@ def test_a_proxy_is_given_the_servers_name_and_its_own_login(server, connect, sc
         }
         assert connect(cluster=cluster).call("GET", "/api").status == 200
     assert proxy.asked == [("localhost", "me:p@ss")]
-
-
-@pytest.mark.parametrize(("exempt", "used"), [("", 1), ("127.0.0.1", 0), ("a.b, 127.0.0.0/8", 0)])
-def test_the_environment_may_name_a_proxy(server, connect, monkeypatch, exempt, used):
-    with Proxy("http", server) as proxy:
-        monkeypatch.setenv("HTTPS_PROXY", proxy.address)
-        monkeypatch.setenv("NO_PROXY", exempt)
-        assert connect().call("GET", "/api").status == 200
-    assert len(proxy.asked) == used
 
 
 @pytest.mark.parametrize("key", ["server", "proxy-url"])
@@ -314,6 +384,13 @@ def test_a_list_is_read_page_by_page(server, connect):
     assert server.requests[1].path == "/pods?limit=500&fieldSelector=a%3Db&continue=next"
 
 
+def test_a_kubeconfig_of_brackets_is_refused(path):
+    """Some versions of libyaml stop at a depth of their own before ours is reached."""
+    path.write_text("[" * 100_000)
+    with pytest.raises(Refusal, match=r"nested more than 50 deep|not valid YAML at line 1"):
+        Api.from_kubeconfig("prod")
+
+
 def _bomb(level):
     return "a0: &a0 {x: 1}\n" + "".join(
         f"a{n + 1}: &a{n + 1} {level.format(f'*a{n}, ' * 9)}\n" for n in range(30)
@@ -323,7 +400,7 @@ def _bomb(level):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("[" * 100_000, "nested more than 50 deep"),
+        ("[" * 60, "nested more than 50 deep"),
         ("".join(f"{' ' * n}a:\n" for n in range(2000)), "nested more than 50 deep"),
         (_bomb("[{}]"), "more than 50,000 values"),
         (_bomb("{{<<: [{}]}}"), "more than 50,000 values"),

@@ -34,7 +34,7 @@ class Call(Protocol):
 
 
 def pages(call: Call, path: str, **query: str) -> Iterator[Json]:
-    """All show the moment at which the first was read."""
+    """Every page shows the cluster as it was when the first page was read."""
     while True:
         page = call("GET", f"{path}?{urlencode({'limit': PAGE_SIZE, **query})}").body
         yield page

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -14,7 +15,7 @@ import urllib3
 from fleetkeel import __version__, logs
 from fleetkeel.core.model.cluster import Json, Unreachable
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.kube import kubeconfig, users
+from fleetkeel.kube import impersonation, kubeconfig, service_account, throttling, users
 from fleetkeel.kube.calls import CaughtUp, Reply, pages
 from fleetkeel.kube.clocks import Clocks
 from fleetkeel.kube.credentials import Credential, Credentials, bearer, unusable
@@ -36,33 +37,43 @@ class Api:
 
     concurrency = 16
     """The most calls to make side by side."""
-    sleep = staticmethod(time.sleep)
 
     def __init__(
-        self, name: str, server: Server, credentials: Credentials, now: Callable[[], float]
+        self,
+        name: str,
+        server: Server,
+        credentials: Credentials,
+        now: Callable[[], float],
+        sleep: Callable[[float], None],
+        impersonating: Iterable[tuple[str, str]] = (),
     ) -> None:
         self.name = name
         self.clocks = Clocks(now)
+        self.sleep = sleep
+        self._server = server
         self._transport = Transport(server)
         self._credentials = credentials
+        self._impersonating = tuple(impersonating)
 
     @classmethod
-    def from_kubeconfig(cls, context: str | None, now: Callable[[], float] = time.time) -> "Api":
+    def from_kubeconfig(
+        cls,
+        context: str | None,
+        now: Callable[[], float] = time.time,
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> "Api":
+        """With no context, a pod that has no kubeconfig uses its service account."""
+        as_pod = False
         try:
-            cluster, user = kubeconfig.load(context)
+            as_pod = not context and service_account.is_in_pod() and kubeconfig.is_absent()
+            cluster, user = service_account.load() if as_pod else kubeconfig.load(context)
             server = kubeconfig.server(cluster)
             credentials = Credentials(users.source(user, cluster, now), now)
+            impersonating = impersonation.headers(user)
         except kubeconfig.BadKubeconfig as error:
-            wanted = f'context "{context}"' if context else "the current context"
-            reason = str(error).rstrip(". ")
-            detail = (
-                f"Cannot load {wanted} from {kubeconfig.search_path()}: {reason}"
-                f"{'' if reason.endswith('?') else '.'} Check it with kubectl, set KUBECONFIG, "
-                "or name another context or eks:CLUSTER."
-            )
-            raise Refusal(Problem("No usable kubeconfig", detail)) from None
+            raise _no_service_account(error) if as_pod else _no_context(context, error) from None
         credentials.get()  # A plugin that asks for a login should ask before any work starts.
-        return cls(context or server.url, server, credentials, now)
+        return cls(context or server.url, server, credentials, now, sleep, impersonating)
 
     @classmethod
     def from_token(
@@ -72,6 +83,7 @@ class Api:
         authority: str,
         token: Callable[[], str],
         now: Callable[[], float] = time.time,
+        sleep: Callable[[float], None] = time.sleep,
     ) -> "Api":
         """`authority` is a base64 PEM certificate. `token` is asked about once a minute."""
 
@@ -79,7 +91,7 @@ class Api:
             return Credential(bearer(token()), expires=now() + TOKEN_REUSE_SECONDS)
 
         server = Server(url, base64.b64decode(authority).decode("ascii", "ignore") or None)
-        return cls(name, server, Credentials(sign, now), now)
+        return cls(name, server, Credentials(sign, now), now, sleep)
 
     def items(self, path: str, **query: str) -> Iterator[Json]:
         for page in pages(self.call, path, **query):
@@ -88,8 +100,13 @@ class Api:
     def call(
         self, method: str, path: str, body: Json | None = None, accept: tuple[int, ...] = ()
     ) -> Reply:
-        """Raises a Refusal unless the status is a success or is in `accept`."""
-        response = self._request(method, path, body)
+        """Raises a Refusal unless the status is a success or is in `accept`.
+
+        A caller that accepts 429 decides for itself when to try again. So an eviction is never
+        sent later than the gate permitted it.
+        """
+        send = partial(self._request, method, path, body)
+        response = send(0) if 429 in accept else self._patiently(send)
         reply = Reply(response.status, _object(response.data))
         if reply.status in accept or (reply.status < 300 and "kind" in reply.body):
             return reply
@@ -103,9 +120,9 @@ class Api:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": WATCH_SECONDS,
         }
-        # We cannot tell how long an event was on its way, only that it was sent after we asked.
-        asked, count = self.clocks.local(), 0
-        response = self._request("GET", f"{path}?{urlencode(query)}", None, _SILENCE_SECONDS)
+        count = 0
+        target = f"{path}?{urlencode(query)}"
+        asked, response = self._open_watch(target)
         try:
             if response.status != 200:
                 raise self._refusal(Reply(response.status, _object(response.data)))
@@ -129,17 +146,40 @@ class Api:
     def pump(self, steps: Iterable[Step]) -> Pump:
         return Pump(steps, self.clocks.local)
 
+    def _open_watch(self, target: str) -> tuple[float, urllib3.BaseHTTPResponse]:
+        """When the request that was answered was sent, and its response.
+
+        We cannot tell how long an event was on its way, only that it was sent after we asked.
+        """
+        asked = self.clocks.local()
+
+        def send(retries: int) -> urllib3.BaseHTTPResponse:
+            nonlocal asked
+            asked = self.clocks.local()
+            return self._request("GET", target, None, retries, _SILENCE_SECONDS)
+
+        response = self._patiently(send)
+        return asked, response
+
+    def _patiently(self, send: throttling.Send) -> urllib3.BaseHTTPResponse:
+        return throttling.send_patiently(send, self.clocks.local, self.sleep)
+
     def _request(
-        self, method: str, path: str, body: Json | None, stream_seconds: float | None = None
+        self,
+        method: str,
+        path: str,
+        body: Json | None,
+        retries: int,
+        stream_seconds: float | None = None,
     ) -> urllib3.BaseHTTPResponse:
         credential = self._credentials.get()
-        response = self._send(method, path, body, credential, stream_seconds, retries=0)
+        response = self._send(method, path, body, credential, stream_seconds, retries)
         if response.status == 401:
             # The server did nothing, so it is safe to send even a write again.
             renewed = self._credentials.get(rejected=credential)
-            if renewed != credential:
+            if not renewed.is_same_proof(credential):
                 response.drain_conn()
-                response = self._send(method, path, body, renewed, stream_seconds, retries=1)
+                response = self._send(method, path, body, renewed, stream_seconds, retries + 1)
         if date := parsedate_tz(response.headers.get("Date")):
             self.clocks.note_date(mktime_tz(date))
         return response
@@ -155,7 +195,7 @@ class Api:
     ) -> urllib3.BaseHTTPResponse:
         what = f"kubernetes:{method} {path.partition('&continue=')[0]}"
         data = None if body is None else json.dumps(body).encode()
-        headers, start = _headers(method, credential), time.monotonic()
+        headers, start = self._headers(method, credential), time.monotonic()
         try:
             response = self._transport.send(
                 method, path, headers, data, credential.certificate, stream_seconds
@@ -167,6 +207,18 @@ class Api:
         logs.call(what, response.status, audit_id, retries, time.monotonic() - start)
         return response
 
+    def _headers(self, method: str, credential: Credential) -> urllib3.HTTPHeaderDict:
+        kind = "merge-patch+json" if method == "PATCH" else "json"
+        headers = urllib3.HTTPHeaderDict(self._impersonating)
+        headers["Accept"] = "application/json"
+        headers["Content-Type"] = f"application/{kind}"
+        headers["User-Agent"] = f"fleetkeel/{__version__}"
+        if self._server.compression:
+            headers["Accept-Encoding"] = "gzip"
+        if credential.authorization:
+            headers["Authorization"] = credential.authorization
+        return headers
+
     def _refusal(self, reply: Reply) -> Refusal:
         said = f"{self.name} said: {reply.message}."
         if reply.status == 401 or "system:anonymous" in reply.message:
@@ -174,9 +226,13 @@ class Api:
                 "Log in again, and check that the cluster knows this identity. On EKS, it needs an "
                 "access entry."
             )
+            if self._server.url.startswith("http:"):
+                remedy = "Credentials are not sent to an http:// server. Use its https:// address."
             return unusable(said, remedy)
         if reply.status == 403:
             remedy = "Grant the role in docs/draining.md."
+            if "cannot impersonate" in reply.message:
+                remedy = 'Grant the verb "impersonate", or correct "as" in the kubeconfig.'
             return Refusal(Problem("Kubernetes access denied", f"{said} {remedy}"))
         # 410 is a list whose next page has expired.
         if reply.status >= 500 or reply.status in (410, 429):
@@ -199,17 +255,21 @@ def _unreachable(detail: str) -> Unreachable:
     return Unreachable(Problem("Cannot reach Kubernetes", detail))
 
 
-def _headers(method: str, credential: Credential) -> dict[str, str]:
-    kind = "merge-patch+json" if method == "PATCH" else "json"
-    headers = {
-        "Accept": "application/json",
-        "Accept-Encoding": "gzip",
-        "Content-Type": f"application/{kind}",
-        "User-Agent": f"fleetkeel/{__version__}",
-    }
-    if credential.authorization:
-        headers["Authorization"] = credential.authorization
-    return headers
+def _no_context(context: str | None, error: kubeconfig.BadKubeconfig) -> Refusal:
+    wanted = f'context "{context}"' if context else "the current context"
+    reason = str(error).rstrip(". ")
+    detail = (
+        f"Cannot load {wanted} from {kubeconfig.search_path()}: {reason}"
+        f"{'' if reason.endswith('?') else '.'} Check it with kubectl, set KUBECONFIG, "
+        "or name another context or eks:CLUSTER."
+    )
+    return Refusal(Problem("No usable kubeconfig", detail))
+
+
+def _no_service_account(error: kubeconfig.BadKubeconfig) -> Refusal:
+    fault = f"There is no kubeconfig, and {service_account.folder()} is of no use: {error}."
+    remedy = "Set automountServiceAccountToken to true in the pod, or set KUBECONFIG."
+    return unusable(fault, remedy)
 
 
 def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
@@ -222,9 +282,10 @@ def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
 
 
 def _object(data: bytes) -> Json:
-    """Proxies answer in HTML."""
-    # Managed fields are nearly half of a list, and we have no use for them. A cut that ends at a
-    # bracket inside a string leaves an odd number of quotes, which does not parse.
+    """Empty unless the data is a JSON object. A proxy may answer in HTML."""
+    # Managed fields are nearly half of a list, and we have no use for them, so they are cut out
+    # before parsing. If a cut ends at a bracket inside a string, the rest has an odd number of
+    # quotes and does not parse. The uncut data is then parsed instead.
     first, *others = data.split(_MANAGED_FIELDS)
     lean = _MANAGED_FIELDS.join([first, *(each[each.find(b"]") :] for each in others)])
     for text in (lean, data):

@@ -1,5 +1,6 @@
 """What proves who we are to an API server, and when it is renewed."""
 
+import base64
 import math
 import threading
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from fleetkeel.core.problems import Problem, Refusal
 
 # A credential must not expire on its way to the server.
 _MARGIN_SECONDS = 10
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+"""What reading another program's JSON raises when it does not have the expected shape."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class Credential:
     certificate: bytes | None = field(default=None, repr=False)
     """A client certificate and its key, in PEM."""
     expires: float = math.inf
+
+    def is_same_proof(self, other: "Credential") -> bool:
+        """Whether the server would see no difference."""
+        return (self.authorization, self.certificate) == (other.authorization, other.certificate)
 
 
 Source = Callable[[], Credential]
@@ -51,11 +58,15 @@ class Credentials:
 
 
 def bearer(token: str) -> str:
-    """Checked here, because the HTTP library's complaint about a header would quote it."""
     token = token.strip()
+    # The HTTP library would refuse such a header too, but its error would quote the token.
     if not (token.isascii() and token.isprintable()):
         raise unusable("The token holds a line break or another character that no token has.")
     return f"Bearer {token}"
+
+
+def basic(name: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{name}:{password}".encode()).decode()
 
 
 def unusable(fault: str, remedy: str = "Check that kubectl works with this context.") -> Refusal:

@@ -1,13 +1,12 @@
 """Kept-alive connections to an API server: its TLS settings and the proxy in front of it."""
 
-import ipaddress
 import ssl
 import tempfile
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
-from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from urllib3.contrib.socks import SOCKSProxyManager
@@ -15,6 +14,7 @@ from urllib3.util import Url, parse_url
 
 from fleetkeel import bundle
 from fleetkeel.core.problems import Problem, Refusal
+from fleetkeel.kube import proxies
 from fleetkeel.kube.credentials import unusable
 
 _KEPT_CONNECTIONS = 32
@@ -30,6 +30,7 @@ class Server:
     tls_name: str | None = None
     insecure: bool = False
     proxy: str | None = field(default=None, repr=False)
+    compression: bool = True
 
 
 class Transport:
@@ -45,7 +46,7 @@ class Transport:
         self,
         method: str,
         path: str,
-        headers: dict[str, str],
+        headers: Mapping[str, str],
         body: bytes | None = None,
         certificate: bytes | None = None,
         stream_seconds: float | None = None,
@@ -59,7 +60,9 @@ class Transport:
             if self._pool is None or certificate != self._certificate:
                 self._pool, self._certificate = _pool(self._server, certificate), certificate
             pool = self._pool
-        return pool.urlopen(
+        # ProxyManager's own urlopen would join repeated headers, and so make two groups one.
+        return urllib3.PoolManager.urlopen(
+            pool,
             method,
             self._server.url + path,
             redirect=False,
@@ -93,11 +96,11 @@ def _pool(server: Server, certificate: bytes | None) -> urllib3.PoolManager:
 
 
 def _tls_context(server: Server, certificate: bytes | None) -> ssl.SSLContext:
-    machines = None if server.authority else bundle.authorities()
+    system_file = None if server.authority else bundle.authorities()
     try:
-        context = ssl.create_default_context(cafile=machines, cadata=server.authority)
+        context = ssl.create_default_context(cafile=system_file, cadata=server.authority)
     except (OSError, TypeError):
-        authority = machines or f"The certificate authority of {server.url}"
+        authority = system_file or f"The certificate authority of {server.url}"
         detail = f"{authority} is not a PEM certificate. Correct it."
         raise Refusal(Problem("No usable kubeconfig", detail)) from None
     # Python 3.13 turned this on. It rejects the authorities of older clusters, EKS's among them,
@@ -118,7 +121,7 @@ def _tls_context(server: Server, certificate: bytes | None) -> ssl.SSLContext:
 
 
 def _proxy(server: Server) -> Url | None:
-    text = server.proxy or _proxy_from_environment(parse_url(server.url))
+    text = server.proxy or proxies.from_environment(parse_url(server.url))
     if not text:
         return None
     try:
@@ -132,19 +135,3 @@ def _proxy(server: Server) -> Url | None:
         )
         raise Refusal(Problem("Cannot reach Kubernetes", detail))
     return proxy
-
-
-def _proxy_from_environment(url: Url) -> str | None:
-    proxies = getproxies()
-    host, exempt = (url.host or "").strip("[]"), proxies.get("no", "").split(",")
-    if proxy_bypass(url.netloc or "") or any(_covers(net, host) for net in exempt):
-        return None
-    return proxies.get(url.scheme or "") or proxies.get("all")
-
-
-def _covers(network: str, host: str) -> bool:
-    """NO_PROXY may list address ranges, which the standard library does not read."""
-    try:
-        return ipaddress.ip_address(host) in ipaddress.ip_network(network.strip(), strict=False)
-    except ValueError:
-        return False
