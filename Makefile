@@ -11,7 +11,7 @@ export PIP_NO_CACHE_DIR := 1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test test-slow conformance test-cluster test-release test-oldest test-newest
-.PHONY: compare dist soak mutants bench lint docs lock
+.PHONY: compare dist soak mutants bench lint docs stubs lock
 
 setup: $(READY)
 
@@ -66,6 +66,9 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/python -m devtools.reference
+
+stubs: $(READY)
+	$(BIN)/python -m devtools.stubs
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

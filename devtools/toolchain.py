@@ -19,6 +19,7 @@ PROGRAMS = {
     "kube-controller-manager": ("kubernetes-server", "1.34.3"),
     "kube-scheduler": ("kubernetes-server", "1.34.3"),
     "kubectl": ("kubernetes-client", "1.34.3"),
+    "protoc": ("libprotobuf", "5.29.3"),
     "tflint": ("tflint", "0.62.1"),
     "python": ("python", "3.15.1"),
 }

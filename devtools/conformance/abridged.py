@@ -12,11 +12,12 @@ import sys
 from pathlib import Path
 
 import grpc
+from google.protobuf import descriptor_pb2, message_factory
+from google.protobuf.wrappers_pb2 import StringValue
 
 from devtools import toolchain
 from devtools.conformance import relay
 from devtools.workspace import Workspace
-from fleetkeel.provider.protocol import wire
 from fleetkeel.provider.protocol.server import COOKIE
 
 # Terraform says that the provider "does not support" a type that is missing here.
@@ -45,10 +46,6 @@ TYPES = (
 # For each call, the fields of its answer that have an entry for each type. In a schema, those are
 # resources, data sources, ephemeral resources, lists and actions.
 _BY_TYPE = {"GetSchema": (2, 3, 8, 9, 11), "GetResourceIdentitySchemas": (1,)}
-
-
-class _Entry(wire.Message):
-    name: str = wire.at(1)
 
 
 def offer(workspace: Workspace, version: str = toolchain.AWS_PROVIDER_VERSION) -> Workspace:
@@ -96,9 +93,18 @@ def _store_answers(program: Path, folder: Path) -> None:
         provider.stop()
 
 
-def _abridge(message: bytes, numbers: tuple[int, ...]) -> bytes:
-    return b"".join(
-        wire._encode_field(number, value)
-        for number, value in wire._fields(message)
-        if number not in numbers or _Entry.decode(value).name in TYPES
-    )
+def _abridge(answer: bytes, numbers: tuple[int, ...]) -> bytes:
+    message = _with_lists_at(numbers).FromString(answer)
+    for _, entries in message.ListFields():
+        # An entry of a map has its key in field 1, where a StringValue has its value.
+        entries[:] = [each for each in entries if StringValue.FromString(each).value in TYPES]
+    return message.SerializeToString()
+
+
+def _with_lists_at(numbers: tuple[int, ...]) -> type:
+    """A message that reads those fields as lists of bytes, and passes the others on unread."""
+    file = descriptor_pb2.FileDescriptorProto(name="answer.proto")
+    fields = file.message_type.add(name="Answer").field
+    for number in numbers:
+        fields.add(name=f"list_{number}", number=number, type="TYPE_BYTES", label="LABEL_REPEATED")
+    return message_factory.GetMessages([file])["Answer"]

@@ -46,7 +46,7 @@ def bin_folder(request, tmp_path_factory):
 def test_the_base_install_carries_no_sandbox_or_test_tools(bin_folder):
     listed = json.loads(run(UV, "pip", "list", "--format=json", "--python", bin_folder / "python"))
     names = {each["name"].lower() for each in listed}
-    unwanted = {"moto", "flask", "pytest", "hypothesis", "mypy", "tf", "protobuf"}
+    unwanted = {"moto", "flask", "pytest", "hypothesis", "mypy", "tf"}
     assert ("fleetkeel" in names, names & unwanted) == (True, set())
     sandbox = subprocess.run([bin_folder / "fleetkeel", "sandbox"], capture_output=True, text=True)
     assert (sandbox.returncode, "extra" in sandbox.stderr) == (1, True)

@@ -1,90 +1,80 @@
-"""Our table and encoder, against the stubs that protoc made from the protocol's definition."""
-
-from typing import get_args
+"""Our part of the plugin protocol, against the stubs of the whole of it in the `tf` package."""
 
 import pytest
-from google.protobuf import message_factory
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from tf.gen import tfplugin_pb2 as stubs
+from tf.gen import tfplugin_pb2 as whole
 
-from fleetkeel.provider.protocol import messages
+from devtools import stubs
+from fleetkeel.core.problems import Problem, Refusal
+from fleetkeel.engine.clock import SystemClock
+from fleetkeel.provider.protocol import messages_pb2 as pb
+from fleetkeel.provider.protocol import server
 from fleetkeel.provider.protocol.service import Service
 
-CALLS = [name for name, call in vars(messages).items() if hasattr(call, "Request")]
-SCALARS = {
-    bool: st.booleans(),
-    int: st.integers(-(2**63), 2**63 - 1),
-    str: st.text(),
-    bytes: st.binary() | st.just(b"x" * 20_000),
-}
+CALLS = [name for name, call in vars(pb).items() if hasattr(call, "Request")]
 
 
-def fill(draw, ours, theirs, depth=0):
-    """Gives each of our fields a value, and the field of the same name in `theirs` too."""
-    values = {}
-    for number, (name, kind) in ours.fields.items():
-        field = theirs.DESCRIPTOR.fields_by_name[name]
-        assert field.number == number
-        if kind in SCALARS:
-            enum = field.enum_type and list(field.enum_type.values_by_number)
-            values[name] = draw(st.sampled_from(enum) if enum else SCALARS[kind])
-            setattr(theirs, name, values[name])
-        elif not get_args(kind):
-            getattr(theirs, name).SetInParent()
-            values[name] = fill(draw, kind, getattr(theirs, name), depth + 1)
-        elif field.message_type.GetOptions().map_entry:
-            entry = message_factory.GetMessageClass(field.message_type)()
-            values[name] = [fill(draw, get_args(kind)[0], entry, depth + 1)]
-            getattr(theirs, name)[entry.key].CopyFrom(entry.value)
-        elif depth < 4:
-            (item,) = get_args(kind)
-            item = getattr(messages, item) if isinstance(item, str) else item
-            added = (getattr(theirs, name).add() for _ in range(2))
-            values[name] = [fill(draw, item, each, depth + 1) for each in added]
-    return ours(**values)
+def assert_is_part_of(ours, theirs, seen):
+    if ours.full_name in seen:  # Blocks hold blocks.
+        return
+    seen.add(ours.full_name)
+    for field in ours.fields:
+        other = theirs.fields_by_name[field.name]
+        assert shape(field) == shape(other), field.full_name
+        if field.message_type:
+            assert_is_part_of(field.message_type, other.message_type, seen)
+        if field.enum_type:
+            assert constants(field.enum_type) <= constants(other.enum_type), field.full_name
 
 
-def plain(message):
-    return {k: plain(v) if hasattr(v, "fields") else v for k, v in vars(message).items() if v}
+def shape(field):
+    # Only a field that has presence is sent when it is zero, as the index of a first element is.
+    return field.number, field.type, field.label, field.has_presence
 
 
+def constants(enum):
+    return {(each.name, each.number) for each in enum.values if each.number}
+
+
+@pytest.mark.parametrize("side", ["Request", "Response"])
 @pytest.mark.parametrize("call", CALLS)
-@settings(
-    max_examples=5, suppress_health_check=["large_base_example", "data_too_large", "too_slow"]
-)
-@given(st.data())
-def test_a_call_is_read_and_answered_as_the_stubs_would(call, data):
-    ours, theirs = getattr(messages, call), getattr(stubs, call)
-    request, response = theirs.Request(), theirs.Response()
-    expected = fill(data.draw, ours.Request, request)
-    assert plain(ours.Request.decode(request.SerializeToString())) == plain(expected)
-    sent = fill(data.draw, ours.Response, response).encode()
-    assert theirs.Response.FromString(sent) == response
+def test_each_field_is_the_protocols(call, side):
+    ours, theirs = (getattr(getattr(module, call), side).DESCRIPTOR for module in (pb, whole))
+    assert_is_part_of(ours, theirs, set())
 
 
-def test_the_names_and_constants_are_the_protocols():
-    service, nesting = stubs.DESCRIPTOR.services_by_name["Provider"], stubs.Schema.NestedBlock
-    assert service.full_name == messages.SERVICE
+def test_the_service_has_the_protocols_name_and_a_method_for_each_call():
+    service = whole.DESCRIPTOR.services_by_name["Provider"]
+    assert service.full_name == server.SERVICE
     assert set(CALLS) == set(service.methods_by_name) & set(vars(Service))
-    owners = {"ERROR WARNING": stubs.Diagnostic, "SINGLE LIST SET": nesting, "MARKDOWN": stubs}
-    for names, owner in owners.items():
-        for name in names.split():
-            assert getattr(messages, name) == getattr(owner, name)
+
+
+def test_the_compiled_files_are_those_that_make_stubs_writes(tmp_path):
+    stubs.compile_into(tmp_path)
+    for name in ("messages_pb2.py", "messages_pb2.pyi"):
+        path = stubs.DEFINITION.with_name(name)
+        assert (stubs.SOURCES / path).read_text() == (tmp_path / path).read_text()
+
+
+def diagnostic_for(problem):
+    """As Terraform would read it."""
+
+    class Refusing(Service):
+        def GetFunctions(self, _):
+            raise Refusal(problem)
+
+    response = Refusing(SystemClock()).call("GetFunctions", None, pb.GetFunctions.Response)
+    (diagnostic,) = whole.GetFunctions.Response.FromString(response.SerializeToString()).diagnostics
+    return diagnostic
 
 
 def test_the_first_element_of_a_list_can_be_pointed_at():
-    step = stubs.AttributePath.Step.FromString(messages.Step(element_key_int=0).encode())
-    assert step.WhichOneof("selector") == "element_key_int"
+    steps = diagnostic_for(Problem("Bad", "Mend it.", path=("tag", 0))).attribute.steps
+    assert [step.WhichOneof("selector") for step in steps] == ["attribute_name", "element_key_int"]
 
 
-def test_fields_from_a_later_protocol_are_skipped_and_absent_ones_are_empty():
-    later = b"\x78\x96\x01" + b"\x79" + bytes(8) + b"\x7a\x02hi" + b"\x7d" + bytes(4)
-    request = messages.ReadResource.Request.decode(later + b"\x0a\x01a")
-    assert (request.type_name, request.private, request.current_state.json) == ("a", b"", b"")
+def test_a_problem_with_no_path_points_at_nothing():
+    assert not diagnostic_for(Problem("Bad", "Mend it.")).HasField("attribute")
 
 
-@pytest.mark.parametrize("data", [b"\x0a\x05ab", b"\x0a", b"\x08\x80", b"\x0b"])
-def test_a_broken_message_is_not_read_as_a_shorter_one(data):
-    with pytest.raises(ValueError, match=r"cut short|unknown wire type"):
-        messages.ReadResource.Request.decode(data)
+def test_a_file_name_that_is_not_utf_8_is_reported():
+    assert diagnostic_for(Problem("Bad", "caf\udce9")).detail == "caf\\udce9"

@@ -3,7 +3,7 @@
 import json
 
 from fleetkeel.core.schema.field import Field, Fields, Kind, Role
-from fleetkeel.provider.protocol import messages as pb
+from fleetkeel.provider.protocol import messages_pb2 as pb
 
 _TYPES = {
     Kind.STRING: "string",

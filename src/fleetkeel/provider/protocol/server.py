@@ -19,10 +19,11 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from fleetkeel import logs
 from fleetkeel.engine.clock import SystemClock
-from fleetkeel.provider.protocol import messages as pb
+from fleetkeel.provider.protocol import messages_pb2 as pb
 from fleetkeel.provider.protocol.service import Service
 
 COOKIE = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
+SERVICE = "tfplugin6.Provider"
 # Far above any -parallelism, so that StopProvider never queues behind applies that are waiting.
 _MAX_CALLS = 1024
 _MAX_MESSAGE_BYTES = 256 << 20
@@ -66,12 +67,14 @@ def _provider_calls(service: Service) -> grpc.GenericRpcHandler:
 
     handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
         method: grpc.unary_unary_rpc_method_handler(
-            partial(handle, method, call.Response), call.Request.decode, call.Response.encode
+            partial(handle, method, call.Response),
+            call.Request.FromString,
+            call.Response.SerializeToString,
         )
         for method, call in vars(pb).items()
         if hasattr(call, "Request")
     }
-    return grpc.method_handlers_generic_handler(pb.SERVICE, handlers)
+    return grpc.method_handlers_generic_handler(SERVICE, handlers)
 
 
 def _shutdown_call(finished: threading.Event) -> grpc.GenericRpcHandler:

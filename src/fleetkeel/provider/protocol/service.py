@@ -12,7 +12,7 @@ from fleetkeel.engine.clock import SystemClock
 from fleetkeel.provider import configuration
 from fleetkeel.provider.context import Context
 from fleetkeel.provider.protocol import codec
-from fleetkeel.provider.protocol import messages as pb
+from fleetkeel.provider.protocol import messages_pb2 as pb
 from fleetkeel.provider.protocol.schema import schema
 from fleetkeel.provider.resources.catalogue import RESOURCE_TYPES, load_resources
 from fleetkeel.provider.resources.resource import Resource, Result, problems_from
@@ -45,10 +45,10 @@ class Service:
     def GetProviderSchema(self, _: pb.GetProviderSchema.Request) -> pb.GetProviderSchema.Response:
         return pb.GetProviderSchema.Response(
             provider=schema(configuration.PROVIDER, "Fleetkeel"),
-            resource_schemas=[
-                pb.SchemaEntry(key=name, value=schema(each.fields, each.description, each.version))
+            resource_schemas={
+                name: schema(each.fields, each.description, each.version)
                 for name, each in RESOURCE_TYPES.items()
-            ],
+            },
             server_capabilities=_CAPABILITIES,
         )
 
@@ -200,10 +200,14 @@ def _diagnostics(problems: Iterable[Problem], state: Values | None = None) -> li
         log.info("%s%s", problem.summary, subject)  # The detail may quote a sensitive value.
         diagnostic = pb.Diagnostic(
             severity=pb.WARNING if problem.warning else pb.ERROR,
-            summary=printable(problem.summary + subject * problem.warning),
-            detail=printable(problem.detail),
+            summary=_text(problem.summary + subject * problem.warning),
+            detail=_text(problem.detail),
+            attribute=_path(problem.path) if problem.path else None,
         )
-        if problem.path:
-            diagnostic.attribute = _path(problem.path)
         diagnostics.append(diagnostic)
     return diagnostics
+
+
+def _text(text: str) -> str:
+    """protobuf refuses a lone surrogate, which is how Python holds a path that is not UTF-8."""
+    return printable(text).encode(errors="backslashreplace").decode()
