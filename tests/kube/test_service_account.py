@@ -1,13 +1,16 @@
 """A pod with no kubeconfig."""
 
 import json
+from urllib.parse import urlsplit
 
 import pytest
 
+from devtools.eks_cluster import grant
 from fleetkeel.core.model.cluster import Unreachable
 from fleetkeel.core.problems import Refusal
 from fleetkeel.kube import kubeconfig, service_account
 from fleetkeel.kube.client import Api
+from fleetkeel.kube.role import manifest
 from tests.kube import test_client
 from tests.kube.servers import ApiServer, Identity
 
@@ -79,6 +82,20 @@ def test_a_pod_without_the_files_is_told_how_to_mount_them(mounted, monkeypatch)
 def test_the_files_are_where_kubernetes_mounts_them(monkeypatch):
     monkeypatch.delenv("FLEETKEEL_SERVICE_ACCOUNT_DIR", raising=False)
     assert str(service_account.folder()) == "/var/run/secrets/kubernetes.io/serviceaccount"
+
+
+@pytest.mark.cluster
+def test_the_command_signs_in_to_a_real_cluster(scene, mounted, monkeypatch):
+    accounts = "/api/v1/namespaces/default/serviceaccounts"
+    scene.client.call("POST", accounts, {"metadata": {"name": "in-pod"}})
+    issued = scene.client.call("POST", f"{accounts}/in-pod/token", {"spec": {}})
+    subject = {"kind": "ServiceAccount", "name": "in-pod", "namespace": "default"}
+    grant(scene.client, manifest(), subject)
+    (mounted / "token").write_text(issued["status"]["token"])
+    (mounted / "ca.crt").write_bytes(scene.plane.authority.read_bytes())
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(urlsplit(scene.plane.url).port))
+    scene.blue(1)
+    assert f"in {scene.plane.url}" in scene.fleetkeel("roll", "blue", "--all", "--dry-run")
 
 
 def test_an_ipv6_service_address_is_put_in_brackets(mounted, monkeypatch):
