@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,6 +23,15 @@ def test_any_text_survives_quoting_and_outlining(text):
     first, _ = elements(file.attributes["a"].value)
     assert unquote(quote(text)) == text
     assert Traversal.parse(first.text).steps == ("input", normal(text))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["1e3", "{\n  name = v\n  (k) = 1\n}", "{\n  a = 1\n  -1 = 2\n}", "x[ * ].y", "<<É\nx\nÉ"],
+)
+def test_valid_expressions_that_hcl_libraries_reject_are_read(expression):
+    file = outline(Path("a.tf"), f"a = {expression}\nb = 1\n")
+    assert [item.value.text for item in file.items] == [expression, "1"]
 
 
 SAMPLE = rule("m", "a.b", 'ignore_changes = [tags["x"], y]', 'z = { k = "${f(1)}" } # note')

@@ -1,4 +1,4 @@
-"""What needs a full parse, for which python-hcl2 serves: the expressions in fleetkeel.hcl."""
+"""Checks the expressions in fleetkeel.hcl and finds their references, with python-hcl2."""
 
 import re
 from functools import cache
@@ -9,7 +9,8 @@ from lark import Token, Tree, UnexpectedInput
 from fleetkeel.overrides.hcl.outline import Span
 from fleetkeel.overrides.hcl.strings import unquote
 
-# Valid, but python-hcl2 stumbles on them. Stand-ins of the same length keep positions right.
+# python-hcl2 rejects these, although they are valid. They are replaced before parsing by letters of
+# the same length, so that positions stay right.
 _UNKNOWN_TO_THE_GRAMMAR = re.compile(r"[^\x00-\x7f]|\$\$\{|%%\{")
 _SELECTOR = re.compile(r"(\.[^\s.\[\](){},\"*/+=!<>?:&|%]+)?")
 

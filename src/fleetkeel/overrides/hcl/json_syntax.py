@@ -11,8 +11,9 @@ from fleetkeel.overrides.files import shown
 from fleetkeel.overrides.hcl.outline import TOO_DEEP, Span, closing
 from fleetkeel.overrides.hcl.strings import NAME, escape, quote
 
-# JSON does not tell blocks from objects. By parent: the blocks that we read, and their labels.
 _PROVIDER_BLOCKS = ("assume_role", "assume_role_with_web_identity", "endpoints", "ignore_tags")
+# JSON does not tell blocks from objects. So for each parent, these are the blocks that we read, and
+# how many labels each has.
 _BLOCKS = {
     "": {
         **dict.fromkeys(("terraform", "locals", "import"), 0),
@@ -25,7 +26,7 @@ _BLOCKS = {
     "provider": {"dynamic": 1, **dict.fromkeys(_PROVIDER_BLOCKS, 0)},
     "dynamic": {"content": 0},
 }
-# Here a string holds a reference, not a template.
+# In these arguments a string holds a reference, not a template.
 _REFERENCES = {"provider", "providers", "ignore_changes", "configuration_aliases", "iterator"}
 _INTERPOLATION = re.compile(r"\$\$\{|%%\{|[$%]\{")
 

@@ -1,7 +1,11 @@
 """Outlines HCL into blocks and attributes, and leaves each expression as its source text.
 
-python-hcl2 checks the syntax of fleetkeel.hcl, but it cannot read other people's modules for us:
-it rejects non-ASCII names, and a full parse takes seconds where we need a few headers.
+Other people's modules must be read whenever Terraform reads them, and no library does that:
+
+- python-hcl2, which checks the syntax of fleetkeel.hcl, rejects non-ASCII names, and takes seconds
+  for a full parse where we need a few headers.
+- tree-sitter-hcl 1.2 takes line breaks for spaces, so it rejects an object in which a `(key)`
+  follows a line that ends in a name. It also rejects `1e3`.
 """
 
 import re
