@@ -16,9 +16,18 @@ from devtools.simulation.history import History, label, short
 from devtools.simulation.outsiders import Outsiders
 from devtools.simulation.troubles import Endless, Troubles
 from devtools.simulation.wire import ControlC, Crash, Killed, Process
-from fleetkeel.core.moves.options import Amount, DrainRequest, Options, Request, RollRequest
+from fleetkeel.core.moves.options import (
+    Amount,
+    DrainRequest,
+    Options,
+    Request,
+    ResumeRequest,
+    RollRequest,
+    TimeLimit,
+)
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.engine.moves.drain import drain
+from fleetkeel.engine.moves.resume import resume
 from fleetkeel.engine.moves.roll import roll
 from fleetkeel.engine.moves.shift import shift
 
@@ -57,6 +66,8 @@ class Operator:
     ) -> None:
         self._random, self._account, self._history = random, account, history
         self._over_http = over_http
+        self._choices = Random(repr(random.getstate()))
+        """Of how a command is given. They leave the rest of a seed's story as it is."""
         self.checker = Checker(account, history)
         self.outsiders = outsiders
         self.troubles = Troubles(random, account, history, self.outsiders)
@@ -64,6 +75,7 @@ class Operator:
         self._cluster = account.cluster and account.cluster.name
         self.surge = random.choice((Surge(1), Surge(1), Surge(2), Surge(50, is_percent=True)))
         self._shifts_surge = random.random() < 0.3
+        self._last_move: tuple[str, Sequence[str], bool] | None = None
         self.said = ""
         """The last run's errors."""
 
@@ -102,7 +114,7 @@ class Operator:
         return apply
 
     def apply(self, resource: Resource, run: Run, *, calm=False) -> None:
-        driver, plan = resource.driver, run.plan
+        driver, plan, self._last_move = resource.driver, run.plan, None
         run.was_held |= self._is_held(run.updates)
         self._history.event(
             f"apply: {plan.action}", "live_capacity {} -> {}".format(*plan.capacity)
@@ -135,12 +147,12 @@ class Operator:
         run = Run("rollback" if rollback else "shift", source=source, destination=destination)
         run.surge = self.surge if self._shifts_surge and green else None
         run.fleet = self.checker.runs.fleet_of(blue)
-        request = Request(blue, green, self._cluster, rollback, self._options(run))
+        request = Request(blue, green, self._cluster, rollback, self._options(run, calm))
         return self._command([run], [blue], lambda aws: shift(aws, request, self._report), calm)
 
     def drain(self, source: str, node_pool: str, *, calm=False) -> bool:
         run = Run("drain", source=source, fleet=self.checker.runs.fleet_of(source))
-        request = DrainRequest([source], node_pool, self._cluster, self._options(run))
+        request = DrainRequest([source], node_pool, self._cluster, self._options(run, calm))
         return self._command([run], [source], lambda aws: drain(aws, request, self._report), calm)
 
     def roll(
@@ -165,7 +177,7 @@ class Operator:
             )
             for name in names
         ]
-        options = self._options(runs[0])
+        options = self._options(runs[0], calm or is_undisturbed)
         request = RollRequest(names, self._cluster, everything, abandon, options, parallel=parallel)
 
         def perform(aws):
@@ -176,10 +188,26 @@ class Operator:
 
         return self._command(runs, names, perform, calm)
 
-    def _options(self, run: Run) -> Options:
+    def _options(self, run: Run, calm: bool) -> Options:
         step, batch = (Amount(self._random.choice((50, 100)), percent=True) for _ in range(2))
         surge = run.surge and Amount(run.surge.number, run.surge.is_percent)
-        return Options(step, batch, patience_seconds=60, surge=surge)
+        options = Options(step, batch, patience_seconds=60, surge=surge)
+        if calm or self._choices.random() > 0.15:
+            return options
+        seconds = self._choices.choice((20, 60, 150))
+        self._history.event("time limit", f"{seconds}s")
+        starts_at = self._account.clock.now() + STALE_SECONDS + 1
+        return replace(options, time_limit=TimeLimit(starts_at, seconds))
+
+    def _resumes(self, run: Run, names: Sequence[str]) -> bool:
+        """Whether `resume` is used in place of the same command again."""
+        groups = [self._account.group(name) for name in names]
+        this, last = (run.kind, names, run.replaces_all), self._last_move
+        self._last_move = this
+        is_the_same = this == last and all(each and each.is_moving for each in groups)
+        return (
+            is_the_same and run.kind in ("shift", "roll", "drain") and self._choices.random() < 0.5
+        )
 
     def _command(
         self, runs: Sequence[Run], names: Sequence[str], perform: Callable, calm: bool
@@ -192,6 +220,10 @@ class Operator:
         self._history.event(
             f"{run.kind}{' of an unfinished move' if is_under_way else ''}", options
         )
+        if self._resumes(run, names):
+            self._history.event("resume")
+            request = ResumeRequest(names, self._cluster)
+            perform = partial(resume, request=request, report=self._report)
         with self._running(runs, 0 if calm else self._move_calls * len(runs)) as process:
             try:
                 self._history.note(f"  {perform(process.region()).summary}")

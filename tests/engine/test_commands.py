@@ -4,6 +4,8 @@ import fcntl
 import json
 import os
 import pty
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -63,6 +65,11 @@ def test_nothing_changes_in_a_dry_run_or_without_consent(world):
     [
         ("shift", "blue"),
         ("roll",),
+        ("roll", "blue", "--time-limit=0"),
+        ("resume", "--time-limit=60"),
+        ("resume", "--surge=1"),
+        ("drain", "blue", "--rollback", "--batch=1"),
+        ("review", "plan.json", "--no-live", "--cluster=prod"),
         ("roll", "blue", "--surge=0"),
         ("roll", "blue", "--until=done"),
         ("roll", "blue", "--parallel=0"),
@@ -139,8 +146,8 @@ def test_status_says_why_a_group_is_not_ready(world):
     code, output = run(world, "status")
     assert code == 0
     assert [line.split() for line in output.splitlines()[1:3]] == [
-        ["blue", "ready", "4", "4", "2", "50"],
-        ["green", "not", "ready", "0", "3", "0", "60"],
+        ["blue", "ready", "4", "4", "2", "50", "0"],
+        ["green", "not", "ready", "0", "3", "0", "60", "0"],
     ]
     assert '2 in Pending:Wait held by lifecycle hook "warm-cache"' in output
     assert "No [red]Spot[/red] capacity." in output
@@ -153,7 +160,7 @@ def test_node_groups_go_by_their_own_names(world):
     written, behind = "nodegroup:prod/green", world.sandbox.node_group("prod", "green", 0, 9, 0)
     code, output = run(world, "shift", "blue", written, *SHIFT[3:], "--yes")
     assert (code, f"Shift blue (4) -> {written} (0)" in output) == (0, True)
-    assert [written, "ready", "4", "4", "0", "9"] in map(
+    assert [written, "ready", "4", "4", "0", "9", "0"] in map(
         str.split, run(world, "status")[1].splitlines()
     )
     assert f"{written} took over" in run(world, "status", "blue")[1]
@@ -176,6 +183,29 @@ def test_status_counts_the_instances_that_latest_has_left_behind(world):
     world.sandbox.launch_template_version()
     world.call("SetDesiredCapacity", "blue", DesiredCapacity=6)
     assert out_of_date() == 4
+
+
+def test_status_shows_how_old_a_fleet_is_and_its_command_replaces_it(world):
+    world.new_version()
+    shown = run(world, "status", "--region=us-east-1")[1]
+    assert re.search(r"blue +ready +4 +4 +2 +50 +4 +\d+s", shown)
+    assert shown.splitlines()[-1].strip() == "fleetkeel roll blue --region us-east-1"
+    (report,) = events(run(world, "status", "--json")[1])
+    assert [each["command"] for each in report["groups"]] == ["fleetkeel roll blue", None]
+
+
+def test_the_commands_that_status_prints_undo_and_finish_a_move(world):
+    def printed(label):
+        line = re.search(f"{label} +fleetkeel (.*)", run(world, "status", "green")[1])
+        return (*shlex.split(line[1]), "--yes")
+
+    assert run(world, *SHIFT, "--yes", "--until=canary")[0] == 3
+    assert run(world, *printed("To undo"))[0] == 0
+    assert (world.marks("blue"), len(world.ids("blue"))) == ([], 4)
+    assert run(world, *SHIFT, "--yes", "--until=canary")[0] == 3
+    code, output = run(world, *printed("To finish"))
+    assert (code, "It runs with --step 100% --batch 100%." in output) == (0, True)
+    assert (world.ids("blue"), world.lowest) == ([], 4)
 
 
 def test_a_watch_prints_each_change_and_outlives_its_group(world):

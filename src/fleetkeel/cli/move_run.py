@@ -32,21 +32,14 @@ _OUTPUT_LOST = warning(
 def conclude(prepare: Callable[[Scope], Prepared], invocation: Invocation, undo: str) -> int:
     """`undo` says how to give up a move that has stopped."""
     remedy = f"Run the same command to resume, or {undo}."
-    unattended.interrupt_on_signals()
     with unattended.dispensable_output() as output:
         display, begun = move_display.choose(invocation.as_json), False
         try:
-            with errors.explained():
+            with unattended.interrupted_by_signals(), errors.explained():
                 scope = Scope(connect(invocation.region), invocation)
-                if wiped := scope.wiped_journals():
-                    for each in wiped:
-                        display.event(_wiped_warning(each))
-                    if invocation.dry_run:
-                        display.done("Dry run: nothing was changed, or checked.", ())
-                        return 0
-                    if not invocation.yes:
-                        confirm()
-                    wiped_journals.restore(scope.aws, wiped, display.event)
+                if not _restore_wiped_journals(scope, invocation, display):
+                    display.done("Dry run: nothing was changed, or checked.", ())
+                    return 0
                 overview, perform = prepare(scope)
                 display.plan(overview)
                 if invocation.dry_run:
@@ -69,6 +62,20 @@ def conclude(prepare: Callable[[Scope], Prepared], invocation: Invocation, undo:
             return PAUSED if paused else FAILED
         display.done(outcome.summary, outcome.advice)
         return 0
+
+
+def _restore_wiped_journals(scope: Scope, invocation: Invocation, display: Display) -> bool:
+    """False in a dry run that finds one, since the move cannot be checked without it."""
+    if not (wiped := scope.wiped_journals()):
+        return True
+    for each in wiped:
+        display.event(_wiped_warning(each))
+    if invocation.dry_run:
+        return False
+    if not invocation.yes:
+        confirm()
+    wiped_journals.restore(scope.aws, wiped, display.event)
+    return True
 
 
 def _wiped_warning(wiped: Wiped) -> Problem:

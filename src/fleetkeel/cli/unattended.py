@@ -12,11 +12,21 @@ from typing import IO, Any, NoReturn, cast
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def interrupt_on_signals() -> None:
-    """Each acts as Ctrl-C does. One that is ignored, as under nohup, stays so."""
+@contextmanager
+def interrupted_by_signals() -> Iterator[None]:
+    """Each acts as Ctrl-C does. One that is ignored, as under nohup, stays so.
+
+    Afterwards all are ignored, so that none costs the last message or changes the exit code. A pod
+    that has evicted itself gets SIGTERM at just that moment.
+    """
     for number in _STOPS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
+    try:
+        yield
+    finally:
+        for number in _STOPS:
+            signal.signal(number, signal.SIG_IGN)
 
 
 def _interrupt(number: int, _frame: object) -> NoReturn:
