@@ -41,14 +41,7 @@ def test_each_run_ends_in_time_with_every_pod_ready(world, kind):
 def test_a_pod_that_is_slow_to_start_is_left_for_the_next_run(world):
     world.pair(3).app("search", 3, start_seconds=200)
     world.new_version()
-    assert in_several_runs(world, 500, world.roll) > 1
-
-
-def test_a_limit_in_which_no_pod_could_come_back_says_so(world):
-    world.pair(2).app("search", 2, start_seconds=200)
-    with pytest.raises(Paused, match=r"have taken 3m2.s to start.*raise the limit"):
-        world.shift(time_limit=world.time_limit(240))
-    assert world.record.removed == []
+    assert in_several_runs(world, 600, world.roll) > 1
 
 
 def test_a_pod_that_must_wait_for_its_zone_gets_its_old_node_back(world):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from fleetkeel.core.model.cluster import Pod, Pods
 from fleetkeel.core.model.group import Instance, capacity
-from fleetkeel.core.moves import growth, placeholders
+from fleetkeel.core.moves import growth, placeholders, topology
 from fleetkeel.core.moves.actions import Actions, Wait
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.problems import warning
@@ -83,7 +83,11 @@ def await_canary(move: Move) -> Actions:
 
 
 def can_spare(move: Move, going: Sequence[Instance]) -> bool:
-    return not crowded_out(move, going, [each.id for each in going])
+    """Whether their pods have room on the other nodes, and a zone each if they keep apart."""
+    ids = [each.id for each in going]
+    places = remaining(move, going)
+    lacks_places = any(topology.short_of_places(move.snapshot, moving(move, ids), places, []))
+    return not (lacks_places or crowded_out(move, going, ids))
 
 
 def grow_for(move: Move, pods: Sequence[Pod]) -> Actions:

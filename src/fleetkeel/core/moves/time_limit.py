@@ -23,24 +23,24 @@ def is_winding_down(move: Move) -> bool:
     return move.snapshot.now >= move.options.time_limit.winds_down_at
 
 
-def start_seconds(move: Move, pod: Pod) -> float:
-    """How long its replacement is likely to take, judging by the workload's quickest pod.
-
-    A pod shows only when it last turned ready, so a very long time says nothing of its start.
-    """
-    took = (each.ready_since - each.created_at for each in move.pods_of(pod.workload) if each.ready)
-    return min((each for each in took if 0 <= each < UNREADY_SECONDS), default=0)
-
-
 def allows(move: Move, pod: Pod) -> bool:
     """Whether its replacement can be expected to be ready before the run must pause."""
-    left = move.options.time_limit.pauses_at - move.snapshot.now
+    limit = move.options.time_limit
+    left = limit.pauses_at - move.snapshot.now
     if is_winding_down(move):
         return False
-    # A pod whose replacement starts first keeps running if the time runs out.
-    if left > _SLOWER_THAN_BEFORE * UNREADY_SECONDS or overlap.goes_second(move, pod):
+    # A pod's times may be those of a wait for a node, or of a relapse. If they could rule out a
+    # whole run, no run would ever get further.
+    if left >= limit.seconds / 2:
         return True
-    return left >= _SLOWER_THAN_BEFORE * start_seconds(move, pod)
+    # A pod whose replacement starts first keeps running if the time runs out.
+    return overlap.goes_second(move, pod) or left >= _SLOWER_THAN_BEFORE * _start_seconds(move, pod)
+
+
+def _start_seconds(move: Move, pod: Pod) -> float:
+    """Of its workload's quickest pod. A very long time is that of a relapse."""
+    took = (each.ready_since - each.created_at for each in move.pods_of(pod.workload) if each.ready)
+    return min((each for each in took if 0 <= each < UNREADY_SECONDS), default=0)
 
 
 def stop_if_reached(move: Move) -> None:
@@ -57,8 +57,8 @@ def reached(reasons: Sequence[str] = ()) -> OutOfTime:
 
 
 def _too_slow(move: Move, pod: Pod) -> str:
-    seconds = durations.spell(start_seconds(move, pod))
+    seconds = durations.spell(_start_seconds(move, pod))
     return (
-        f"The pods of {pod.workload} have taken {seconds} to start, so {pod} might not be back in "
-        "time. If every run ends here, raise the limit."
+        f"The pods of {pod.workload} have taken {seconds} to start, so {pod} is left for the "
+        "next run."
     )

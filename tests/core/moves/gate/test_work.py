@@ -1,5 +1,6 @@
 """The rules that leave a pod alone until its work is done."""
 
+from fleetkeel.core.moves.acts import Evict
 from fleetkeel.core.moves.options import TimeLimit
 from tests.core.moves.gate.scenes import DISPLACING, NOW, shift
 from tests.core.moves.gate.verdicts import assert_admitted, assert_held, for_each_kind
@@ -58,4 +59,13 @@ def test_a_move_never_displaces_the_pod_that_it_runs_in(kind):
 def test_no_pod_is_displaced_in_the_last_quarter_of_a_time_limit(kind):
     assert_admitted(shift(kind).with_options(time_limit=TimeLimit(NOW - 299, 400)))
     late = shift(kind).with_options(time_limit=TimeLimit(NOW - 300, 400))
+    assert_held(late, by="pod_can_be_back_in_time")
+
+
+def test_a_pod_that_is_slow_to_start_is_evicted_only_early_in_a_run():
+    scene = shift(Evict)
+    for pod in scene.move.pods_of(scene.move.batch_pods[0].workload):
+        scene = scene.with_pod(pod.name, created_at=NOW - 9000, ready_since=NOW - 8000)
+    assert_admitted(scene.with_options(time_limit=TimeLimit(NOW - 400, 1000)))
+    late = scene.with_options(time_limit=TimeLimit(NOW - 500, 1000))
     assert_held(late, by="pod_can_be_back_in_time")
