@@ -163,6 +163,7 @@ def seeded(seed: int):
             patch.dict(os.environ, kept | {"AWS_EC2_METADATA_DISABLED": "true"}, clear=True),
             patch("botocore.endpoint.time", SimpleNamespace(sleep=_linger)),
             patch("secrets.token_hex", lambda size: tokens.randbytes(size).hex()),
+            patch("socket.gethostname", lambda: "runner"),
             patch.multiple(parse, pod=_once_for_each(parse.pod), node=_once_for_each(parse.node)),
             patch.object(Api, "from_kubeconfig", lambda *_, **__: _Connection(_clients().process)),
         ):
