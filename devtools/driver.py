@@ -78,9 +78,9 @@ class Driver:
         """A config of None plans a destroy. `ignore_changes` is Terraform's own."""
         self.context.run = Run()  # Each plan, and each apply, has a process of its own.
         plan = Plan(config=self._wire(config), ignore_changes=tuple(ignore_changes))
-        plan.prior, plan.private = self.state, self.private
+        plan.prior, plan.private = self.state and self._type.upgrade(self.state), self.private
         if self.state and refresh:
-            read = self._call(plan, "read", self.state, self.private)
+            read = self._call(plan, "read", plan.prior, self.private)
             if plan.failed:
                 return plan
             plan.prior, plan.private = read.state, read.private

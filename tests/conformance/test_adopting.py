@@ -143,7 +143,7 @@ def test_an_edit_in_the_adopting_commit_is_warned_of_and_then_made(history):
 
 def test_a_hook_edited_in_the_adopting_commit_is_warned_of_and_then_put(history):
     name = "hook_edited_on_adoption"
-    assert 'hook "drain" is not as declared' in history["adopt"].apply.warnings(name)
+    assert "1 lifecycle hook is not as declared" in history["adopt"].apply.warnings(name)
     assert [call.params["HeartbeatTimeout"] for call in history["repair"].writes_to(name)] == [90]
 
 

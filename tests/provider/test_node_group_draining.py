@@ -84,7 +84,7 @@ def scene(sandbox, monkeypatch):
 def test_a_replacement_takes_over_at_the_live_size_and_the_old_one_is_drained(scene):
     plan, outcome = scene.replace("new")
     assert (plan.action, plan.summaries) == ("update", ["The node group will hand over"])
-    assert "live size of 6, and then drains the old nodes in eks:prod" in plan.text
+    assert "live size of 6, and then drains the old nodes within" in plan.text
     assert not outcome.failed, outcome.text
     assert (scene.sizes("old"), scene.sizes("new")) == ((0, 0, 1), (2, 6, 30))
     assert scene.driver.state["id"] == "prod:new"

@@ -46,7 +46,7 @@ def test_the_plan_names_the_predecessor_the_size_what_is_inherited_and_the_drain
     sandbox.calls.clear()
     for plan in (plan_by("name", nodes), Fleet(sandbox).plan(name="green", policy=DRAINED)):
         assert f"starts at 7. It inherits {target}." in plan.text
-        assert f"The nodes of {nodes.name} are drained in prod" in plan.text
+        assert f"The nodes of {nodes.name} are drained before" in plan.text
     assert sandbox.writes() == []
 
 
@@ -135,7 +135,7 @@ def test_a_drain_that_comes_with_a_new_key_is_honoured(fleet, cluster, sandbox):
     fleet.apply(policy=LINEAGE)
     cluster.add(Workload("web", 12), max_unavailable=2)
     Fleet(sandbox).apply(name="green", policy=DRAINED)
-    assert "The nodes of workers are drained in prod" in fleet.driver.destroy().text
+    assert "The nodes of workers are drained before" in fleet.driver.destroy().text
     assert (cluster.hosts(), cluster.record.ended_with_node) == ({"green"}, [])
 
 

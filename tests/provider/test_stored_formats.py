@@ -25,8 +25,15 @@ def test_a_groups_state_still_knows_what_was_declared_and_owned(fleet):
     driver, config = load(fleet, "aws_autoscaling_group")
     assert driver.plan(config, refresh=False).action == "none"
     plan = driver.plan({**config, "desired_capacity": 20, "tag": []}, refresh=False)
-    assert (plan.capacity, plan.planned["tags_all"]) == ((45, 20), {"fleetkeel:lineage": "pool"})
+    assert (plan.capacity, plan.planned["tag"]) == ((45, 20), [])
     assert driver.plan(None, refresh=False).summaries == ["The group is protected"]
+
+
+def test_the_text_that_old_state_copied_is_gone_before_a_plan_can_print_it(fleet):
+    driver, config = load(fleet, "aws_autoscaling_group")
+    assert driver.state["tags_all"]["fleetkeel:lineage"] == "pool"
+    prior = driver.plan(config, refresh=False).prior
+    assert (prior["tags_all"], prior["effective_policy"]["lineage"]) == (None, "(hidden)")
 
 
 def test_a_node_group_sizes_state_still_opens(fleet):

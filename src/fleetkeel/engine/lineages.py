@@ -32,7 +32,7 @@ class Lineage:
         return [each for each in found if each.name not in self.elsewhere]
 
     def predecessor(self) -> Group | None:
-        return lineage.predecessor(self.name, self.members())
+        return lineage.predecessor(self.members())
 
     def difference(self, there: Placement) -> str | None:
         if (what := self._here.difference(there)) or not self._here.may_be_in_another_vpc(there):

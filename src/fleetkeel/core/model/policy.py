@@ -188,7 +188,7 @@ def _from_tags(tags: Value, problems: list[Problem]) -> _Source:
         try:
             value = _parse(POLICY[name], tag["value"])
         except ValueError as error:
-            detail = f'The tag "{tag["key"]}" is "{tag["value"]}". {error}'
+            detail = f'The tag "{tag["key"]}" has an invalid value. {error}'
             problems.append(Problem("Invalid policy", detail, ("tag",)))
         else:
             if value is not None:

@@ -54,9 +54,10 @@ def _comparison(situation: Situation) -> Iterator[str]:
             yield f"{name} {how}: {fate(name)}."
     known = {name for name in COLLECTIONS if is_known(wanted.arguments[name])}
     for name, entries in every.entries.items():
-        for keys, state in ((entries.put, "not as declared"), (entries.remove, "not declared")):
-            if name in known:
-                yield from (f"{ownership.label(name, k)} is {state}: {fate(name)}." for k in keys)
+        if name in known and entries.put:
+            yield f"{ownership.count_label(name, len(entries.put))} not as declared: {fate(name)}."
+        for key in entries.remove if name in known else ():
+            yield f"{ownership.label(name, key)} is not declared: {fate(name)}."
     for name, key in ownership.foreign(live, situation.last):
         if name in known and (name not in every.entries or key not in every.entries[name].remove):
             yield f"{ownership.label(name, key)} is not declared: it stays."

@@ -84,7 +84,7 @@ def may_be_left_to_a_hook(last: Record, old: Group) -> bool:
 
 def draining(old: Group, where: str | None) -> str:
     if where:
-        return f"The nodes of {old.name} are drained in {where} before they end."
+        return f"The nodes of {old.name} are drained before they end."
     hooks = (hook["lifecycle_transition"] for hook in old.hooks or ())
     unless = ", unless its termination hook sees to that" * (TERMINATING in hooks)
     return f"The instances of {old.name} end without a drain{unless}."
@@ -128,7 +128,7 @@ def new_member(wanted: Declaration, old: Group) -> Iterator[Problem]:
     # The CLIs show only one of the warnings that share a summary.
     yield warning(
         f"The new group succeeds {old.name}",
-        f'{old.name}, in lineage "{wanted.policy.lineage}", has a live capacity of {old.desired}. '
+        f"{old.name} has the same lineage, and a live capacity of {old.desired}. "
         f"The new group {_start(wanted, old, old)}. {_attachments(wanted, old)}{fate} If it has "
         "nothing to do with this group, choose another lineage.",
     )
@@ -162,20 +162,20 @@ def against_limit(wanted: Declaration, old: Group) -> Iterator[Problem]:
     yield from units.over_limit(before, old.desired, after, size, limit)
 
 
-def unsettled_member(name: str, found: Sequence[Group]) -> Problem:
+def unsettled_member(found: Sequence[Group]) -> Problem:
     return warning(
         "The predecessor is not known yet",
-        f'Lineage "{name}" has {listed([f"{g.name} at {g.desired}" for g in found])}. The new '
+        f"Its lineage has {listed([f'{g.name} at {g.desired}' for g in found])}. The new "
         "group's subnets, tags or drain are not known until apply. If they put it in the same "
         "cluster, it inherits that size and the attachments.",
     )
 
 
-def namesakes(name: str, elsewhere: Mapping[str, str]) -> Problem:
+def namesakes(elsewhere: Mapping[str, str]) -> Problem:
     groups = listed([f"{group} (by its {what})" for group, what in elsewhere.items()])
     return warning(
         "The new group has no predecessor",
-        f'Lineage "{name}" is also used in another cluster: {groups}. The new group inherits '
+        f"Its lineage is also used in another cluster: {groups}. The new group inherits "
         "nothing from there, and starts at its configured size.",
     )
 

@@ -1,17 +1,20 @@
 """What a plan says about an update, beyond the diff that Terraform draws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fleetkeel.core.model import marks
-from fleetkeel.core.plan import launching, refresh, reweighing
+from fleetkeel.core.model.declaration import Declaration, Record
+from fleetkeel.core.plan import launching, redaction, refresh, reweighing
 from fleetkeel.core.plan.updating import Change, sizes_of
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import ownership, sizing
 from fleetkeel.core.rules.sizing import Resize
 from fleetkeel.core.schema import conflicts
-from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, HOOKS, SIZES
+from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, HOOKS, LAUNCHING, SIZES, TERMINATING
 from fleetkeel.core.schema.shapes import same_in_state
 from fleetkeel.core.values import UNKNOWN
+
+_HOOK_KINDS = {LAUNCHING: "launch", TERMINATING: "termination"}
 
 
 def review(change: Change) -> Iterator[Problem]:
@@ -41,6 +44,7 @@ def review(change: Change) -> Iterator[Problem]:
     yield from conflicts.with_group(arguments, change.settings, live)
     yield from launching.review(situation, change.settings, change.refresh)
     yield from reweighing.review(change)
+    yield from _hidden_changes(change)
     yield from _removals(change)
     yield from _held(change)
 
@@ -55,19 +59,23 @@ def _check_enforced_size(change: Change) -> None:
 
 
 def hidden_repairs(change: Change) -> list[str]:
-    """What an apply would do that no argument's diff can show."""
+    """What an apply would do that no argument's diff can show. It quotes no configured text."""
     live = ownership.live_entries(HOOKS, change.situation.live)
     hooks = change.entries.get(HOOKS, ownership.EntryChange())
-    repairs = [
-        f"{ownership.label(HOOKS, key)} {'differs' if key in live else 'is missing'}"
-        for key in sorted(hooks.put)
-    ]
+    tags = change.entries.get("tag", ownership.EntryChange())
+    repairs = sorted(
+        f"a {_HOOK_KINDS[hook['lifecycle_transition']]} hook "
+        f"{'differs' if key in live else 'is missing'}"
+        for key, hook in hooks.put.items()
+    )
     repairs += [f"{ownership.label(HOOKS, key)} is not declared" for key in hooks.remove]
     repairs += [
         f"{ownership.label('tag', key)} is not as declared"
-        for key in sorted(change.entries.get("tag", ownership.EntryChange()).put)
+        for key in sorted(tags.put)
         if ownership.is_reserved("tag", key)
     ]
+    if _default_tags(change.situation.wanted, tags.put):
+        repairs.append("a default tag is missing or differs")
     repairs += [
         f"{name} differs: one side has 0 where the other has nothing"
         for name, value in change.settings.items()
@@ -82,6 +90,28 @@ def hidden_repairs(change: Change) -> list[str]:
     if change.finishes_create:
         repairs.append("the group's create did not finish")
     return repairs
+
+
+def _hidden_changes(change: Change) -> Iterator[Problem]:
+    """No attribute shows these, because their text may be sensitive."""
+    wanted, last = change.situation.wanted, change.situation.last
+    tags = change.entries.get("tag", ownership.EntryChange())
+    put, removed = _default_tags(wanted, tags.put), _default_tags(last, tags.remove)
+    if put or removed:
+        yield warning(
+            "Default tags will change",
+            f"This apply sets {put} and removes {removed} of the provider's default_tags. Their "
+            "keys and values may be sensitive, so the plan does not show them.",
+        )
+    if edited := redaction.hidden_edits(last.policy, wanted.policy):
+        yield warning(
+            "The policy will change",
+            f"This apply changes {' and '.join(edited)}, whose text effective_policy hides.",
+        )
+
+
+def _default_tags(declared: Declaration | Record, keys: Iterable[str]) -> int:
+    return sum(k in declared.implied_tags and not ownership.is_reserved("tag", k) for k in keys)
 
 
 def _removals(change: Change) -> Iterator[Problem]:

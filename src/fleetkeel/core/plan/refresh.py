@@ -120,7 +120,8 @@ def _moved_aliases(situation: Situation) -> Iterator[str]:
         before = situation.last.template_versions.get(alias, version)
         if before != version:
             unit = "" if alias.endswith(IMAGE) else "version "
-            yield f"launch template {alias} moved from {unit}{before} to {version}"
+            _, _, which = alias.partition(" ")  # The template's ID may be sensitive.
+            yield f"launch template {which} moved from {unit}{before} to {version}"
 
 
 def outcome(group_name: str, refresh: Refresh) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 from fleetkeel.core.model import marks, policy
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
+from fleetkeel.core.plan import redaction
 from fleetkeel.core.problems import Refusal
 from fleetkeel.core.review.live import Live
 from fleetkeel.core.review.plan import Resource
@@ -41,9 +42,7 @@ def attachments(values: Values) -> set[str]:
 
 
 def tags(values: Values) -> dict[str, Value]:
-    own = {tag["key"]: tag["value"] for tag in items(values.get("tag")) if text(tag["key"])}
-    every = values.get("tags_all")
-    return {**every, **own} if isinstance(every, dict) else own
+    return {tag["key"]: tag["value"] for tag in items(values.get("tag")) if text(tag["key"])}
 
 
 def region(values: Values) -> str:
@@ -112,15 +111,17 @@ class PlannedGroup:
     def _policy(self, values: Values) -> Policy:
         """hashicorp/aws has none, whatever the tags say."""
         spelt = values.get("effective_policy") if self.resource.is_fleetkeel else None
-        if spelt and is_known(spelt):
-            try:
-                return Policy.from_spelt({k: each for k, each in spelt.items() if each is not None})
-            except ValueError:
-                raise damaged(f"The effective_policy of {code(self.resource.address)}") from None
-        if spelt:
-            with suppress(Refusal):  # Some settings may be known even so.
-                return policy.resolve(values["policy"], values["tag"])
-        return Policy.of()
+        configured = Policy.of()
+        if not spelt:
+            return configured
+        with suppress(Refusal):
+            configured = policy.resolve(values["policy"], values["tag"])
+        if not is_known(spelt):
+            return configured  # Some settings may be known even so.
+        try:
+            return redaction.restored({k: v for k, v in spelt.items() if v is not None}, configured)
+        except ValueError:
+            raise damaged(f"The effective_policy of {code(self.resource.address)}") from None
 
     @property
     def is_being_adopted(self) -> bool:

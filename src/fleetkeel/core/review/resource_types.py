@@ -57,7 +57,7 @@ FIELDS: Mapping[str, Fields] = {
         *ARGUMENTS.values(),
         _block("policy", *POLICY.values()),
         *_of(Kind.INTEGER, "live_capacity"),
-        *_of(Kind.STRING_MAP, "effective_policy", "tags_all"),
+        *_of(Kind.STRING_MAP, "effective_policy"),
         *_of(Kind.STRING_LIST, "drift", "outlived_by"),
     ),
     NODE_GROUP: table(

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.arguments import Arguments
 from fleetkeel.core.model.declaration import Record
+from fleetkeel.core.model.policy import Policy
+from fleetkeel.core.plan import redaction
 from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.review import groups
 from fleetkeel.core.review.fleet import Fleet
@@ -145,9 +147,16 @@ def _remains(group: PlannedGroup) -> bool:
 
 def _fits(other: PlannedGroup, old: PlannedGroup) -> bool:
     """Whether they are in one cluster, as far as is known of both."""
-    theirs = Placement(groups.region(other.after), other.clusters_after, other.policy.drain)
-    ours = Placement(groups.region(old.before), placement.clusters(old.tags), old.last_policy.drain)
+    theirs = Placement(groups.region(other.after), other.clusters_after, _drain(other.policy))
+    ours = Placement(
+        groups.region(old.before), placement.clusters(old.tags), _drain(old.last_policy)
+    )
     return ours.difference(theirs) is None
+
+
+def _drain(policy: Policy) -> str | None:
+    """A plan does not show one that is set in the provider's block."""
+    return None if policy.drain == redaction.HIDDEN else policy.drain
 
 
 def _outside(fleet: Fleet) -> Iterator[PlannedGroup]:
@@ -172,7 +181,7 @@ def _successor(
     if units.of(old.now.arguments) != units.of(new.after):
         capacity = None
     elif new.resource.is_created:
-        lineage = old.tags.get(marks.LINEAGE, old.last_policy.lineage)
+        lineage = old.last_policy.lineage or old.tags.get(marks.LINEAGE)
         capacity = starting_size(new, old if lineage and lineage == new.policy.lineage else None)
         if new.resource.is_fleetkeel and new.resource.address == old.resource.address:
             capacity = _in_its_place(new, old, capacity)

@@ -37,7 +37,7 @@ def is_established(group: Group) -> bool:
     return bool(group.desired) and not group.is_starting
 
 
-def predecessor(lineage: str, found: Sequence[Group]) -> Group | None:
+def predecessor(found: Sequence[Group]) -> Group | None:
     """The member whose live size and attachments a new member inherits."""
     found = [journal.undone(each) for each in found]  # A roll's surge is not part of the size.
     established = [each for each in found if is_established(each) and not is_being_retired(each)]
@@ -45,7 +45,7 @@ def predecessor(lineage: str, found: Sequence[Group]) -> Group | None:
     if len({membership.family(each) for each in established}) > 1:
         names = ", ".join(sorted(f'"{each.name}" at {each.desired}' for each in established))
         detail = (
-            f'Lineage "{lineage}" has several running members, so a new one cannot tell whose '
+            "The lineage has several running members, so a new one cannot tell whose "
             f"size to take: {names}. Destroy the old ones first, or give each its own lineage. "
             'If a replacement went wrong, see "The way back" in docs/replacing.md.'
         )

@@ -30,6 +30,14 @@ def label(collection: str, key: str) -> str:
     return f'{_NOUNS[collection]} "{key}"'
 
 
+def count_label(collection: str, number: int) -> str:
+    """For entries that the configuration declares, whose keys may be sensitive."""
+    noun = _NOUNS[collection]
+    if number == 1:
+        return f"1 {noun} is"
+    return f"{number} {noun}{'es' if noun.endswith('s') else 's'} are"
+
+
 def _key(collection: str, entry: Value) -> Value:
     return entry[_KEYS[collection]] if isinstance(entry, dict) else entry
 

@@ -17,7 +17,7 @@ from fleetkeel.core.moves.gate.placement import NO_FIT, NO_ROOM
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import in_an_apply
-from fleetkeel.core.plan import destruction, forecast
+from fleetkeel.core.plan import destruction, forecast, redaction
 from fleetkeel.core.plan.reductions import Planned, Reduction, has_cut
 from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.core.rules import default_drain, membership, ownership, placement, readiness
@@ -154,10 +154,10 @@ def if_accessible(
     """A plan that cannot read a cluster which the user has named says so, and goes on."""
     try:
         with errors.explained():
-            return check()
+            return [redaction.without_drain(each, policy) for each in check()]
     except Refusal as refusal:
         if policy.is_drain_implied:
             return [out_of_reach(policy, refusal)]
-        reason = refusal.problems[0].detail
+        reason = redaction.without_drain(refusal.problems[0], policy).detail
         detail = f"This plan could not check the drain; the apply will. {reason}"
         return [warning("The cluster was not checked", detail)]

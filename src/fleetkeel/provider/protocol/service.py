@@ -170,7 +170,7 @@ def _upgraded(type_name: str, version: int, raw: pb.RawState) -> pb.DynamicValue
             "once with hashicorp/aws."
         )
         raise Refusal(Problem("State from another release", detail))
-    return _encode(kind.fields, codec.decode_json(kind.fields, raw.json))
+    return _encode(kind.fields, kind.upgrade(codec.decode_json(kind.fields, raw.json)))
 
 
 def _decode(fields: Fields, value: pb.DynamicValue) -> Any:

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from fleetkeel.core.model import policy
 from fleetkeel.core.model.policy import POLICY
+from fleetkeel.core.plan import redaction
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.schema import validation
 from fleetkeel.core.schema.checks import check
@@ -37,10 +38,13 @@ GROUP = table(
           "[keeping what the nodes need](adopting.md#keep-what-the-nodes-need).", Role.LOCAL),
     _LIVE_CAPACITY,
     Field("effective_policy", Kind.STRING_MAP, None,
-          "The policy in force, from all three places. Null until the group is adopted.",
+          "The policy in force, from all three places. `lineage`, `drain` and the keys of ignored "
+          "tags may be sensitive, so they read `(hidden)`. Null until the group is adopted.",
           Role.OUTPUT),
+    # `terraform show` refuses a state that holds an attribute which the schema lacks.
     Field("tags_all", Kind.STRING_MAP, None,
-          "The tags that this resource manages, default tags included.", Role.OUTPUT),
+          "Always null, since a plan would print sensitive tags here. Read `tag` instead.",
+          Role.OUTPUT),
     Field("drift", Kind.STRING_LIST, None,
           "Repairs that are due but that no argument shows, such as a deleted hook.", Role.OUTPUT),
     Field("foreign_entries", Kind.STRING_LIST, None,
@@ -74,7 +78,8 @@ NODE_GROUP_SIZE = table(
                   "their nodes; both if omitted, and neither if empty."),
           POLICY["force_after"]),
     Field("effective_policy", Kind.STRING_MAP, None,
-          "The settings in force, with those that it takes from the provider.", Role.OUTPUT),
+          "The settings in force, with those that it takes from the provider. A `drain` other "
+          "than the node group's own cluster reads `(hidden)`.", Role.OUTPUT),
     Field("id", Kind.STRING, None, "`CLUSTER:NODE_GROUP`.", Role.OUTPUT),
     Field("arn", Kind.STRING, None, "The node group's ARN.", Role.OUTPUT),
     _LIVE_CAPACITY,
@@ -88,6 +93,8 @@ class ResourceType:
     fields: Fields
     version: int
     validate: Callable[[Values], list[Problem]]
+    upgrade: Callable[[Values], Values]
+    """Brings stored attributes up to date, before any plan can print them."""
     module: str
     """Imported on first use: it brings in botocore, which most starts never need."""
 
@@ -104,6 +111,21 @@ def _validate_node_group_size(config: Values) -> list[Problem]:
     return [*check(NODE_GROUP_SIZE, config), *validation.size_faults(config)]
 
 
+def _upgrade_group(state: Values) -> Values:
+    spelt = state["effective_policy"]
+    return {**state, "tags_all": None, "effective_policy": spelt and redaction.redacted(spelt)}
+
+
+def _upgrade_node_group_size(state: Values) -> Values:
+    spelt = state["effective_policy"]
+    return {**state, "effective_policy": spelt and redacted_for_node_group(spelt, state)}
+
+
+def redacted_for_node_group(spelt: Values, values: Values) -> dict[str, str]:
+    """Its own cluster is no secret: Terraform prints that in the resource's ID."""
+    return redaction.redacted(spelt, public=[f"eks:{values['cluster_name']}"])
+
+
 RESOURCE_TYPES = {
     "aws_autoscaling_group": ResourceType(
         "An Auto Scaling group that shares its size and its collections with others.",
@@ -111,6 +133,7 @@ RESOURCE_TYPES = {
         # hashicorp/aws refuses a higher version, so our own additions carry theirs in private.
         version=1,
         validate=_validate_group,
+        upgrade=_upgrade_group,
         module="fleetkeel.provider.resources.group.resource",
     ),
     "fleetkeel_eks_node_group_size": ResourceType(
@@ -118,6 +141,7 @@ RESOURCE_TYPES = {
         NODE_GROUP_SIZE,
         version=0,
         validate=_validate_node_group_size,
+        upgrade=_upgrade_node_group_size,
         module="fleetkeel.provider.resources.node_group_size.resource",
     ),
 }

@@ -67,7 +67,7 @@ def create(context: Context, planned: Values, raw: bytes) -> Result:
         problems, done = [replace(problem, warning=True) for problem in problems], len(plan)
     record = recording.after_create(wanted, plan, done, token)
     identity = {"id": name, "name": name, "arn": executor.identity.arn or ""}
-    state = {**planned, **identity, "effective_policy": record.policy.spelt()}
+    state = {**planned, **identity, "effective_policy": proposal.effective_policy(record.policy)}
     if done < len(plan):
         detail = (
             f"{name} exists and is in the state, tainted: the next apply replaces it. To keep it "
@@ -93,7 +93,7 @@ def _made_up_name(context: Context, prefix: str | None) -> str:
 
 
 def update(context: Context, prior: Values, planned: Values, raw: bytes, config: Values) -> Result:
-    stored = lookup.remembered(prior, raw)
+    stored = lookup.remembered(context, prior, raw)
     approved = _approved(stored)
     # Where Plan was shown something other than the configuration, ignore_changes is at work.
     masked = frozenset(name for name in CONFIGURABLE if approved.config[name] != config[name])

@@ -30,7 +30,7 @@ from fleetkeel.provider.resources.resource import Result, problems_from
 
 
 def destroy(context: Context, prior: Values, raw: bytes) -> Result:
-    stored = lookup.remembered(prior, raw)
+    stored = lookup.remembered(context, prior, raw)
     where, identity = lookup.region(prior), lookup.identity(prior, stored.record)
     aws = context.aws(where)
     group = observe.find(aws, identity, instances=True)

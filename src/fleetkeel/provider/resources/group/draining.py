@@ -93,7 +93,7 @@ def _describe(change: Change, need: Need, move: Move) -> list[Problem]:
     lines = [
         f"{counted(len(move.old), 'node')} of {group.name} will be drained and replaced, because "
         f"{need.causes}. A canary goes first, then the rest evenly across zones,{pace} evicting "
-        f"pods in {situation.wanted.policy.drain} within their disruption budgets. The apply waits "
+        "pods within their disruption budgets. The apply waits "
         f"for it, and {command('status', group.name, flags='--watch')} shows its progress."
     ]
     if spared := sum(each.protected for each in group.staying if move.options.protected == "spare"):

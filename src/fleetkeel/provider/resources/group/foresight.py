@@ -26,16 +26,16 @@ from fleetkeel.provider.resources.group.private import Private
 
 def of_create(context: Context, wanted: Declaration, region: str) -> list[Problem]:
     problems = orphans(context, wanted, region)
-    if not (name := wanted.policy.lineage):
+    if not wanted.policy.lineage:
         return problems
     here = Lineage.of(context.aws(region), wanted)
     found = here.members()
     if found and not placement.is_settled(wanted):
-        problems.append(forecast.unsettled_member(name, found))
-    elif old := lineage.predecessor(name, found):
+        problems.append(forecast.unsettled_member(found))
+    elif old := lineage.predecessor(found):
         problems += forecast.new_member(wanted, old)
     elif here.elsewhere:
-        problems.append(forecast.namesakes(name, here.elsewhere))
+        problems.append(forecast.namesakes(here.elsewhere))
     return problems
 
 

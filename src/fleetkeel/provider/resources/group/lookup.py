@@ -5,15 +5,15 @@ from dataclasses import replace
 from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model.arguments import Arguments
-from fleetkeel.core.model.declaration import Declaration, Record
+from fleetkeel.core.model.declaration import Declaration, Record, declare
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.model.situation import Observation, Situation
-from fleetkeel.core.plan import forecast, updating
+from fleetkeel.core.plan import forecast, redaction, updating
 from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.rules import default_drain, ownership
 from fleetkeel.core.schema.group import COLLECTIONS, CONFIGURABLE, HOOKS
-from fleetkeel.core.values import Values
+from fleetkeel.core.values import Value, Values
 from fleetkeel.engine import observe
 from fleetkeel.engine.observe import Identity, Interest
 from fleetkeel.provider.context import Context
@@ -21,19 +21,26 @@ from fleetkeel.provider.resources.group import private
 from fleetkeel.provider.resources.group.private import Private
 
 
-def remembered(state: Values, raw: bytes) -> Private:
+def remembered(context: Context, state: Values, raw: bytes) -> Private:
     stored = private.decode(raw)
     if not state["effective_policy"]:
         return replace(stored, record=None)
     # Terraform replaces a tainted group without its private state, and a failure then stores that.
-    return stored if stored.record else replace(stored, record=_rebuilt(state))
+    return stored if stored.record else replace(stored, record=_rebuilt(context, state))
 
 
-def _rebuilt(state: Values) -> Record:
-    """State shows other people's attachments as well, so this owns no entry."""
+def _rebuilt(context: Context, state: Values) -> Record:
+    """State lists other people's attachments too, so this record claims no entry as ours."""
     declared = {name: None if name in COLLECTIONS else state[name] for name in CONFIGURABLE}
     declared[HOOKS] = state[HOOKS]
-    return Record(Arguments(declared), Policy.from_spelt(state["effective_policy"]))
+    configured = declare(state, context.defaults).policy
+    policy = redaction.restored(state["effective_policy"], configured)
+    return Record(Arguments(declared), replace(policy, **_no_longer_set(policy)))
+
+
+def _no_longer_set(policy: Policy) -> dict[str, Value]:
+    """Hidden settings that came from the provider's block, and have since been removed there."""
+    return {name: None for name, value in policy.settings().items() if value == redaction.HIDDEN}
 
 
 def region(state: Values) -> str:

@@ -54,7 +54,7 @@ def create(context: Context, raw: bytes, config: Values) -> Result:
 
 
 def destroy(context: Context, prior: Values, raw: bytes) -> Result:
-    stored = lookup.remembered(prior, raw)
+    stored = lookup.remembered(context, prior, raw)
     record = stored.record
     if record and record.policy.prevent_destroy:
         raise Refusal(replacement.protected(prior["id"], "destroy"))
@@ -69,7 +69,7 @@ def destroy(context: Context, prior: Values, raw: bytes) -> Result:
 
 
 def update(context: Context, prior: Values, raw: bytes, config: Values) -> Result:
-    stored = lookup.remembered(prior, raw)
+    stored = lookup.remembered(context, prior, raw)
     wanted = declare(config, context.defaults)
     if not wanted.arguments["region"]:
         context.check_region(prior["id"], lookup.region(prior))

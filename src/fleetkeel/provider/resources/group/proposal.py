@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from fleetkeel.core.model.declaration import Declaration
+from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.model.situation import Situation
-from fleetkeel.core.plan import creation, differences, updating
+from fleetkeel.core.plan import creation, differences, redaction, updating
 from fleetkeel.core.plan.updating import Change
 from fleetkeel.core.rules import ownership
 from fleetkeel.core.schema.field import Role
@@ -42,7 +43,7 @@ def for_create(wanted: Declaration, config: Values, region: Value) -> dict[str, 
             planned[name] = stored(field, value)
         else:
             planned[name] = stored(field, differences.completed(field, value, None))
-    planned |= _tags(wanted, stored(ARGUMENTS["tag"], arguments["tag"]))
+    planned |= {"tag": _own_tags(wanted, planned["tag"]), "tags_all": None}
     planned |= {"drift": [], "foreign_entries": [], "region": region, "live_capacity": UNKNOWN}
     planned |= {name: arguments[name] or UNKNOWN for name in ("name", "name_prefix")}
     if is_known([arguments[size] for size in SIZES]):
@@ -59,7 +60,7 @@ def for_adoption(prior: Values, wanted: Declaration, config: Values) -> dict[str
     if not prior[_POLICIES] and wanted.arguments[_POLICIES] == ARGUMENTS[_POLICIES].unset:
         # An import cannot tell that the default is spelt out, and hashicorp/aws would mind.
         planned[_POLICIES] = wanted.arguments[_POLICIES]
-    additions = ("live_capacity", "tags_all", "drift", "foreign_entries")
+    additions = ("live_capacity", "drift", "foreign_entries")
     return planned | {name: UNKNOWN for name in additions if prior[name] is None}
 
 
@@ -72,9 +73,22 @@ def for_update(prior: Values, change: Change, config: Values) -> dict[str, Value
     is_unchanged = all(same(GROUP[name], planned[name], prior[name]) for name in GROUP)
     # Terraform applies nothing unless some value changes.
     inputs = [{**config, "outlived_by": None}, wanted.arguments]
-    if (is_unchanged and change.scope) or not is_known(inputs):
+    has_work = change.scope or _has_hidden_edit(situation)
+    if (is_unchanged and has_work) or not is_known(inputs) or wanted.policy.unknown:
         planned["drift"] = UNKNOWN
     return planned
+
+
+def _has_hidden_edit(situation: Situation) -> bool:
+    """Whether the provider's block was edited in a way that no attribute shows."""
+    wanted, last = situation.wanted, situation.last
+    before = ownership.entries("tag", last.declared.get("tag"))
+    after = ownership.entries("tag", wanted.arguments["tag"])
+    return bool(redaction.hidden_edits(last.policy, wanted.policy)) or any(
+        not ownership.is_same_entry("tag", before.get(key), after.get(key))
+        for key in wanted.implied_tags | last.implied_tags
+        if not situation.is_entry_frozen("tag", key)
+    )
 
 
 def _proposed(prior: Values, change: Change, config: Values) -> dict[str, Value]:
@@ -87,7 +101,7 @@ def _proposed(prior: Values, change: Change, config: Values) -> dict[str, Value]
         planned[name] = _argument(name, prior[name], change)
     for name in COLLECTIONS:
         planned[name] = _collection(name, prior[name], change)
-    planned |= _frozen_tags(prior, situation)
+    planned["tag"] = _tags_after(prior["tag"], situation)
     if change.resize is UNKNOWN:
         planned["live_capacity"] = UNKNOWN
     elif change.sizes_after.desired != situation.live.desired:
@@ -123,8 +137,12 @@ def _local(wanted: Declaration, config: Values, prior: Values | None = None) -> 
         "instance_refresh": stored(ARGUMENTS["instance_refresh"], local["instance_refresh"]),
         "policy": config["policy"],
         "outlived_by": _outlived_by(config["outlived_by"]),
-        "effective_policy": UNKNOWN if wanted.policy.unknown else wanted.policy.spelt(),
+        "effective_policy": effective_policy(wanted.policy),
     }
+
+
+def effective_policy(policy: Policy) -> Value:
+    return UNKNOWN if policy.unknown else redaction.redacted(policy.spelt())
 
 
 def _outlived_by(configured: Value) -> Value:
@@ -171,34 +189,22 @@ def _collection(name: str, prior: Value, change: Change) -> Value:
     return stored(ARGUMENTS[name], wanted[name])
 
 
-def _frozen_tags(prior: Values, situation: Situation) -> dict[str, Value]:
+def _tags_after(prior: Value, situation: Situation) -> Value:
     """The declared tags, but with the frozen ones as they stand."""
-    wanted = situation.wanted
     if situation.is_frozen("tag"):
-        return {"tag": prior["tag"], "tags_all": prior["tags_all"]}
-    if not ownership.has_known_keys("tag", wanted.arguments["tag"]):
-        return {"tag": UNKNOWN, "tags_all": UNKNOWN}
-
-    def is_frozen(key: str) -> bool:
-        return situation.is_entry_frozen("tag", key)
-
-    declared = ownership.entries("tag", wanted.arguments["tag"]).values()
-    free = _tags(wanted, [tag for tag in declared if not is_frozen(tag["key"])])
-    kept = {key: value for key, value in prior["tags_all"].items() if is_frozen(key)}
-    return {
-        "tag": [*free["tag"], *(tag for tag in prior["tag"] if is_frozen(tag["key"]))],
-        "tags_all": UNKNOWN if free["tags_all"] is UNKNOWN else free["tags_all"] | kept,
-    }
+        return prior
+    declared = _own_tags(situation.wanted, situation.wanted.arguments["tag"])
+    if declared is UNKNOWN:
+        return UNKNOWN
+    free = [tag for tag in declared if not situation.is_entry_frozen("tag", tag["key"])]
+    return [*free, *(tag for tag in prior if situation.is_entry_frozen("tag", tag["key"]))]
 
 
-def _tags(wanted: Declaration, tags: Value) -> dict[str, Value]:
+def _own_tags(wanted: Declaration, tags: Value) -> Value:
+    """Without the default tags and the lineage's mark, which no `tag` block declares."""
     if not ownership.has_known_keys("tag", tags):
-        return {"tag": UNKNOWN, "tags_all": UNKNOWN}
-    may_gain_a_mark = "lineage" in wanted.policy.unknown
-    return {
-        "tag": [tag for tag in tags if tag["key"] not in wanted.implied_tags],
-        "tags_all": UNKNOWN if may_gain_a_mark else {tag["key"]: tag["value"] for tag in tags},
-    }
+        return UNKNOWN
+    return [tag for tag in tags if tag["key"] not in wanted.implied_tags]
 
 
 def resolved(planned: Value, actual: Value) -> Value:

@@ -24,7 +24,8 @@ class Resource:
         self._context = context
 
     def read(self, state: Values, private: bytes) -> Result:
-        context, stored = self._context, lookup.remembered(state, private)
+        context = self._context
+        stored = lookup.remembered(context, state, private)
         record, region = stored.record, lookup.region(state)
         identity = lookup.identity(state, record)
         interest = lookup.interest(record)

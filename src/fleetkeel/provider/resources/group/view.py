@@ -39,7 +39,7 @@ def of_unadopted(prior: Values, group: Group, defaults: Defaults) -> dict[str, V
         for tag in state["tag"]
         if not policy.is_mark(tag["key"]) and not defaults.ignores_tag(tag["key"])
     ]
-    return {**state, "tags_all": {tag["key"]: tag["value"] for tag in state["tag"]}}
+    return state
 
 
 def of_imported(prior: Values, group: Group, defaults: Defaults) -> dict[str, Value]:
@@ -74,7 +74,6 @@ def of_adopted(
         shows_everything = name in ATTACHMENTS and ownership.is_omitted(name, record.declared[name])
         if name != HOOKS and not shows_everything:
             state[name] = stored(ARGUMENTS[name], _entries(name, situation))
-    state["tags_all"] = {tag["key"]: tag["value"] for tag in state["tag"]}
     state["tag"] = [tag for tag in state["tag"] if tag["key"] not in record.implied_tags]
     if marks.STARTING in situation.live.tags:
         # What a failed create left undone stays in state, or ignore_changes would hide it.

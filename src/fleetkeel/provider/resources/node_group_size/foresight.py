@@ -60,7 +60,7 @@ def of_replacement(context: Context, prior: Values, planned: Values) -> tuple[in
         return size, problems
     how = "ends the old nodes, which only EKS drains"
     if policy.drains("destroy"):
-        how = f"drains the old nodes in {policy.drain}, within their pods' budgets"
+        how = "drains the old nodes within their pods' budgets"
         out_of_reach = default_drain.node_group_out_of_reach
         problems += rehearsal.of_drain(
             aws, old, policy, context.run.going, has_heir=True, out_of_reach=out_of_reach

@@ -12,7 +12,11 @@ from fleetkeel.core.rules.sizing import Resize, Sizes
 from fleetkeel.core.values import UNKNOWN, Value, Values, is_known, only
 from fleetkeel.engine.clusters import EKS_PREFIX
 from fleetkeel.provider.context import Context
-from fleetkeel.provider.resources.catalogue import NODE_GROUP_SIZE, NODE_GROUP_SIZES
+from fleetkeel.provider.resources.catalogue import (
+    NODE_GROUP_SIZE,
+    NODE_GROUP_SIZES,
+    redacted_for_node_group,
+)
 from fleetkeel.provider.resources.node_group_size.private import Condition
 
 IDENTITY = ("cluster_name", "node_group_name", "region")
@@ -34,7 +38,7 @@ def effective_policy(context: Context, config: Values) -> Value:
     if not is_known([config["cluster_name"], config["policy"]]) or found.unknown & _INHERITED:
         return UNKNOWN
     spelt = replace(found, is_drain_implied=False).spelt()
-    return {name: value for name, value in spelt.items() if name in _INHERITED}
+    return redacted_for_node_group({n: spelt[n] for n in spelt if n in _INHERITED}, config)
 
 
 def is_replaced(prior: Values, planned: Values) -> bool:
