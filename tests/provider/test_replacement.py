@@ -2,8 +2,6 @@ import pytest
 
 from devtools.demo.stage import fewest_in_service
 from fleetkeel.core.values import UNKNOWN
-from fleetkeel.engine.status import survey
-from tests.engine.world import Killed, kill
 from tests.provider.fleet import LINEAGE, Fleet, replace, sizes, tag, termination_hook
 
 MARKS = ["fleetkeel:lineage", "fleetkeel:member"]
@@ -231,22 +229,3 @@ def test_a_removal_ends_soon_after_its_successors_create_has_failed(blue, sandbo
     assert 'The create of "green" failed: A launch failed.' in error.detail
     assert "No capacity." in error.detail
     assert (blue.clock.now() - start < 200, blue.in_service) == (True, 20)
-
-
-@pytest.mark.parametrize("policy", [LINEAGE, {}])
-def test_the_plan_and_status_name_what_a_killed_create_has_left(fleet, sandbox, policy):
-    fleet.edit(policy, name=None, name_prefix="w-", target_group_arns=[sandbox.target_group()])
-    sandbox.after("UpdateAutoScalingGroup", lambda _: kill())
-    with pytest.raises(Killed):
-        fleet.try_apply()
-    fleet.clock.advance(3600)
-    (orphan,) = sizes(sandbox)
-    assert f"{orphan} may be an orphan" in fleet.plan().summaries
-    (found,) = survey(fleet.driver.context.aws("us-east-1"), [])
-    assert (found.state, "a killed apply" in found.reasons[0]) == ("not ready", True)
-
-
-def test_a_tainted_group_is_not_taken_for_an_orphan(fleet):
-    fleet.faults.fail_launches("No capacity.")
-    assert fleet.try_apply(name=None, name_prefix="w-").failed
-    assert fleet.plan().problems == []

@@ -7,7 +7,7 @@ from fleetkeel.aws import balancers
 from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
-from fleetkeel.core.model import marks, templates
+from fleetkeel.core.model import creates, marks, templates
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.node_group import NodeGroupName
 from fleetkeel.core.model.situation import IMAGE, Observation
@@ -32,6 +32,8 @@ class Identity:
     """Until then a new group that AWS does not show is not gone."""
 
     def is_of(self, group: Group) -> bool:
+        if creates.was_taken_from(group, self.create_token):
+            return False
         if self.arn:
             return group.arn == self.arn
         return not self.create_token or group.tags.get(marks.STARTING) == self.create_token

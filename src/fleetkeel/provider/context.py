@@ -30,6 +30,7 @@ class Context:
         self.defaults = configuration.defaults(config)
         self.run = Run()
         self._config = config
+        self._terraform = os.getppid()
         self._unknown = configuration.unknown_settings(config)
         self._lock = threading.RLock()
         self._session: Session | None = None
@@ -56,6 +57,16 @@ class Context:
         return not self._unknown
 
     @property
+    def is_terraform_running(self) -> bool:
+        """A provider outlives a `kill -9` of its parent by a moment."""
+        return os.getppid() == self._terraform
+
+    @property
+    def may_read_for_a_new_group(self) -> bool:
+        """That read is also how a plan that only creates finds bad credentials in time."""
+        return not self._config["skip_credentials_validation"]
+
+    @property
     def default_region(self) -> str | Unknown:
         return self.session.default_region if self.can_connect else UNKNOWN
 
@@ -63,9 +74,7 @@ class Context:
         return self.session.region(region)
 
     def unfinished_creates(self, region: str) -> list[Group]:
-        """This one call also lets a plan that only creates find bad credentials in time."""
-        if self._config["skip_credentials_validation"]:
-            return []
+        """Listed once, before this process has created any group of its own."""
         with self._lock:
             if region not in self.run.unfinished:
                 self.run.unfinished[region] = self.aws(region).groups.marked(marks.STARTING)

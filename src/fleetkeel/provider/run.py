@@ -32,8 +32,12 @@ class Run:
     """The groups that were destroyed first, each after what is to replace it."""
     paired: set[str] = field(default_factory=set)
     """Names of the new groups that a destroy has taken for its group's replacement."""
+    claimed: set[str] = field(default_factory=set)
+    """ARNs of the unfinished groups that a create has tried to take over."""
     pairing: threading.Lock = field(default_factory=threading.Lock)
-    """Guards those two."""
+    """Guards those three."""
+    in_state: set[str] = field(default_factory=set)
+    """ARNs of the groups that have been refreshed, which are therefore no orphans."""
     edits: dict[str, frozenset[str]] = field(default_factory=dict)
     """By ARN. Of a replacement's two Plan calls, only the first has ignore_changes applied."""
     checked: dict[str, list[Problem]] = field(default_factory=dict)

@@ -1,7 +1,8 @@
 """What the mark of an unfinished create says. A stored format.
 
-While the create runs it is `TOKEN+SECONDS`, the longest that it can take; earlier releases wrote
-the token alone. A create that fails makes it `failed: REASON`. A killed one leaves it as it was.
+While the create runs it is the token `FINGERPRINT.RANDOM+SECONDS`: a digest of its configuration,
+a random part, and the age of the group by which the create must have ended. Earlier releases wrote
+`RANDOM+SECONDS` or `RANDOM`. A create that fails makes it `failed: REASON`. A killed one leaves it.
 """
 
 from fleetkeel.core.model import marks
@@ -11,9 +12,24 @@ _FAILED = "failed: "
 _ASSUMED_SECONDS = 1800
 
 
-def token(secret: str, seconds: float) -> str:
+def token(random: str, seconds: float, fingerprint: str = "") -> str:
     """Tells one create's retries from other creates of the same name."""
-    return f"{secret}+{seconds:.0f}"
+    return f"{fingerprint}.{random}+{seconds:.0f}"
+
+
+def token_of(group: Group) -> str | None:
+    """None once its create has finished or has reported a failure."""
+    return None if failure(group) else group.tags.get(marks.STARTING)
+
+
+def fingerprint_of(group: Group) -> str | None:
+    fingerprint, dot, _ = (token_of(group) or "").partition(".")
+    return fingerprint if dot and fingerprint else None
+
+
+def was_taken_from(group: Group, token: str | None) -> bool:
+    """Whether a later create has taken the group over from the one that had this token."""
+    return token is not None and group.tags.get(marks.OWNER, token) != token
 
 
 def failed(reason: str) -> str:
@@ -39,5 +55,6 @@ def describe(group: Group) -> str:
     when = "Unless an apply is still running, the" if may_be_running(group) else "The"
     return (
         f'The create of "{group.name}" is unfinished. {when} group may be an orphan, in no '
-        "Terraform state, that a killed apply left. If so, import it or delete it."
+        "Terraform state, that a killed apply left. If so, apply the same configuration again, "
+        "or else import the group or delete it."
     )

@@ -8,6 +8,12 @@ LINEAGE = "fleetkeel:lineage"
 STARTING = "fleetkeel:starting"
 """On a group until its create has succeeded. creates.py reads its value."""
 
+CLAIM = "fleetkeel:claim"
+"""On an unfinished group that a create means to take over: a random value."""
+
+OWNER = "fleetkeel:owner"
+"""On a group that was taken over: the token of the create whose state now holds it."""
+
 MEMBER = "fleetkeel:member"
 """On a member of a lineage: what its successor and its predecessor cannot learn from Terraform."""
 

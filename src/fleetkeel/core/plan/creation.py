@@ -1,6 +1,7 @@
 """Plans a create."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.declaration import Declaration
@@ -11,7 +12,7 @@ from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.core.rules import lineage, membership, ownership, units
 from fleetkeel.core.rules.lineage import Inheritance
 from fleetkeel.core.rules.ownership import EntryChange
-from fleetkeel.core.rules.sizing import Resize, Sizes
+from fleetkeel.core.rules.sizing import Allowance, Resize, Sizes
 from fleetkeel.core.schema import conflicts
 from fleetkeel.core.schema.group import ARGUMENTS, COLLECTIONS, SETTINGS, SIZES
 from fleetkeel.core.schema.shapes import canonical
@@ -89,6 +90,28 @@ def plan(wanted: Declaration, name: str, token: str, inheritance: Inheritance) -
     )
     ordered += _await_readiness(wanted, sizes.desired, inheritance)
     return [*ordered, *late, *([] if unmark in ordered else [unmark])]
+
+
+def taking_over(plan: Sequence[Step]) -> list[Step]:
+    """The steps of a create, for a group that a killed one has already made."""
+    create, *rest = plan
+    assert isinstance(create, steps.Create)
+    ownership_marks = {
+        key: {"key": key, "value": create.token, "propagate_at_launch": False}
+        for key in (marks.STARTING, marks.OWNER)
+    }
+    return [
+        steps.PutEntries("tag", ownership_marks),
+        steps.RemoveEntries("tag", (marks.CLAIM,)),
+        steps.PutEntries("tag", {tag["key"]: tag for tag in create.tags}),
+        *map(_never_shrinking, rest),
+    ]
+
+
+def _never_shrinking(step: Step) -> Step:
+    if isinstance(step, steps.Update) and step.resize:
+        return replace(step, resize=replace(step.resize, exact=False), allowance=Allowance(0))
+    return step
 
 
 def _membership(wanted: Declaration, predecessor: Group | None) -> Iterator[Values]:

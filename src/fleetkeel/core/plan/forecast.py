@@ -12,6 +12,7 @@ from fleetkeel.core.plan import creation
 from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import default_drain, lineage, membership, ownership, placement, units
+from fleetkeel.core.rules.orphans import can_take_over
 from fleetkeel.core.rules.units import Unit
 from fleetkeel.core.schema.group import ATTACHMENTS, TERMINATING
 from fleetkeel.core.values import Values
@@ -189,11 +190,19 @@ def orphans(wanted: Declaration, unfinished: Sequence[Group]) -> Iterator[Proble
             or (isinstance(prefix, str) and prefix and group.name.startswith(prefix))
             or (name and group.tags.get(marks.LINEAGE) == name)
         )
-        if is_ours and not (creates.failure(group) or group.deleting):
+        if can_take_over(wanted, group):
+            yield warning(
+                f"{group.name} will be taken over",
+                f"A create with the same arguments began {group.name} and has not finished. Unless "
+                "that create is still running, this apply finishes it instead of making another "
+                f"group. It runs at {group.desired}, and none of its instances is ended.",
+            )
+        elif is_ours and not (creates.failure(group) or group.deleting):
             yield warning(
                 f"{group.name} may be an orphan",
                 f"{creates.describe(group)} It runs at {group.desired}, attached to "
-                f"{listed(group.attachments) or 'nothing'}, and this plan creates another.",
+                f"{listed(group.attachments) or 'nothing'}. This apply takes it over only if it "
+                "was created with the same arguments, and is no larger than max_size.",
             )
 
 

@@ -13,6 +13,7 @@ from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.core.rules import readiness, staleness
 from fleetkeel.core.schema.launch import LAUNCH_ARGUMENTS
 from fleetkeel.engine import observe
+from fleetkeel.engine.apply import claims
 from fleetkeel.engine.observe import Identity, diagnose
 
 SECONDS_BETWEEN_FAILURE_CHECKS = 5
@@ -26,6 +27,7 @@ def watch(aws: Region, identity: Identity, timeout_seconds: float) -> Iterator[G
     for group in aws.groups.watch(identity.name, timeout_seconds):
         if group and identity.is_of(group):
             misses, has_yielded = 0, True
+            claims.object_if_claimed(aws, group, identity.create_token)
             yield group
         elif aws.clock.now() < identity.visible_by:
             continue

@@ -15,7 +15,7 @@ _COLLECTIONS = {
     "suspended_processes": ("resume the process", None),
 }
 # Only Fleetkeel reads these, so they are no loss once it has gone.
-_BOOKKEEPING = {marks.MEMBER, marks.CARRIES}
+_BOOKKEEPING = {marks.MEMBER, marks.CARRIES, marks.OWNER}
 
 
 def losses(plan: dict[str, Any], groups: Collection[str]) -> dict[str, list[str]]:

@@ -7,12 +7,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from fleetkeel.aws.autoscaling import writes
+from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import creates, marks
-from fleetkeel.core.model.declaration import declare
+from fleetkeel.core.model.declaration import Declaration, declare
 from fleetkeel.core.model.situation import Situation
 from fleetkeel.core.plan import creation, recording, reweighing, steps, updating
 from fleetkeel.core.problems import Problem, warning
+from fleetkeel.core.rules import orphans
 from fleetkeel.core.rules.lineage import Inheritance
 from fleetkeel.core.rules.sizing import Allowance
 from fleetkeel.core.schema.field import Role
@@ -28,6 +30,7 @@ from fleetkeel.provider.resources.group import (
     planning,
     private,
     proposal,
+    takeover,
     view,
 )
 from fleetkeel.provider.resources.group.private import Approved, Private
@@ -50,14 +53,16 @@ def _run(executor: Executor, plan: Sequence[steps.Step]) -> list[Problem]:
 def create(context: Context, planned: Values, raw: bytes) -> Result:
     wanted = declare(_approved(private.decode(raw)).config, context.defaults)
     aws = context.aws(planned["region"])
-    name = known(wanted.arguments["name"]) or _made_up_name(
-        context, known(wanted.arguments["name_prefix"])
-    )
-    token = creates.token(secrets.token_hex(8), creation.seconds(wanted))
+    nonce = secrets.token_hex(8)
+    orphan = takeover.claim_orphan(context, aws.name, wanted, nonce)
+    age = orphan.seen_at - orphan.created_at if orphan else 0
+    token = creates.token(nonce, age + creation.seconds(wanted), orphans.fingerprint(wanted))
+    name = orphan.name if orphan else _new_name(context, wanted)
     vacated = pairing.take_vacated(context.run, wanted)
     inheritance = Inheritance(vacated) if vacated else lineages.inheritance(aws, wanted)
     plan = creation.plan(wanted, name, token, inheritance)
-    executor = Executor(aws, Identity(name, create_token=token))
+    executor = Executor(aws, Identity(name, orphan.arn if orphan else None, token), orphan)
+    plan = creation.taking_over(plan) if orphan else plan
     problems = _run(executor, plan)
     if not executor.may_exist:
         return Result(None, problems=problems)
@@ -73,21 +78,34 @@ def create(context: Context, planned: Values, raw: bytes) -> Result:
             f"{name} exists and is in the state, tainted: the next apply replaces it. To keep it "
             "instead, run `untaint` on it, and the next apply finishes the job."
         )
-        if executor.identity.arn and steps.FINISH_CREATE not in plan[:done]:
-            _mark_failure(aws, name, problems)
+        is_unfinished = executor.identity.arn and steps.FINISH_CREATE not in plan[:done]
+        # If Terraform was killed, no state will hold the group, and the next create must take it.
+        if is_unfinished and context.is_terraform_running:
+            _mark_failure(aws, name, token, problems)
         problems.append(warning("The new group is tainted", detail))
     return _finish(context, state, Private(record), problems)
 
 
-def _mark_failure(aws: Region, name: str, problems: list[Problem]) -> None:
-    """Tells a destroy that waits for this group to stop. Without it, that only takes longer."""
+def _mark_failure(aws: Region, name: str, token: str, problems: list[Problem]) -> None:
+    """Says that the group is in a state, so no orphan, and that no destroy should wait for it."""
     reason = next(each.summary for each in problems if not each.warning)
     with suppress(Exception):  # Nothing may come between a group and its state.
-        writes.put_mark(aws, name, marks.STARTING, creates.failed(reason))
+        if not _was_taken(aws, name, token):
+            writes.put_mark(aws, name, marks.STARTING, creates.failed(reason))
 
 
-def _made_up_name(context: Context, prefix: str | None) -> str:
-    """The shape that hashicorp/aws makes, and later recognises the prefix by."""
+def _was_taken(aws: Region, name: str, token: str) -> bool:
+    with suppress(*errors.AWS_ERRORS):
+        group = aws.groups.read(name, instances=False)
+        return group is not None and creates.was_taken_from(group, token)
+    return False
+
+
+def _new_name(context: Context, wanted: Declaration) -> str:
+    """A made-up name has the shape that hashicorp/aws makes, and later finds the prefix by."""
+    if name := known(wanted.arguments["name"]):
+        return str(name)
+    prefix = known(wanted.arguments["name_prefix"])
     stamp = datetime.fromtimestamp(context.clock.now(), UTC).strftime("%Y%m%d%H%M%S%f")[:18]
     return f"{prefix or proposal.DEFAULT_NAME_PREFIX}{stamp}{secrets.token_hex(4)}"
 

@@ -40,9 +40,11 @@ def of_create(context: Context, wanted: Declaration, region: str) -> list[Proble
 
 
 def orphans(context: Context, wanted: Declaration, region: Value) -> list[Problem]:
-    if not isinstance(region, str):
+    if not (isinstance(region, str) and context.may_read_for_a_new_group):
         return []
-    return list(forecast.orphans(wanted, context.unfinished_creates(region)))
+    unfinished = context.unfinished_creates(region)
+    unowned = [group for group in unfinished if group.arn not in context.run.in_state]
+    return list(forecast.orphans(wanted, unowned))
 
 
 def check_replacement(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client.region import Region
+from fleetkeel.core.model import creates
 from fleetkeel.core.model.arguments import Arguments
 from fleetkeel.core.model.declaration import Declaration, Record, declare
 from fleetkeel.core.model.group import Group
@@ -107,4 +108,7 @@ def caught_up(record: Record, seen: Observation) -> Record:
         alias: record.template_versions.get(alias, version)
         for alias, version in seen.template_versions.items()
     }
-    return replace(record, refresh=None if is_over else record.refresh, template_versions=versions)
+    # An imported orphan's state needs the token too, to notice if the group is taken over.
+    token = record.create_token or creates.token_of(seen.group)
+    refresh = None if is_over else record.refresh
+    return replace(record, refresh=refresh, template_versions=versions, create_token=token)

@@ -35,11 +35,12 @@ class Resource:
         if seen is None or seen.group.deleting:
             if seen is None:
                 context.confirm_gone(region, identity)
-            fate = "is being deleted" if seen else "was deleted outside this configuration"
+            fate = "is being deleted" if seen else "was deleted or taken over elsewhere"
             detail = f"{identity.arn} {fate}, and leaves the state."
             return Result(
                 None, problems=[warning("The group is gone", detail)] * bool(identity.arn)
             )
+        context.run.in_state.add(seen.group.arn)
         if record is None:
             state_of = view.of_imported if state["min_size"] is None else view.of_unadopted
             refreshed = state_of(state, seen.group, context.defaults)
