@@ -26,6 +26,8 @@ class Applied:
 class Run:
     applied: dict[str, Applied] = field(default_factory=dict)
     """By name: the groups that have been created or updated, successfully or not."""
+    creating: set[str] = field(default_factory=set)
+    """Names of the groups whose create this process has begun."""
     planned_destroys: set[str] = field(default_factory=set)
     """Names. In an apply these are the deposed groups: Terraform plans no other destroy again."""
     vacated: list[tuple[NewGroup, Group]] = field(default_factory=list)
@@ -42,6 +44,10 @@ class Run:
     """By ARN. Of a replacement's two Plan calls, only the first has ignore_changes applied."""
     checked: dict[str, list[Problem]] = field(default_factory=dict)
     """By ARN, so that those two calls read the cluster once."""
+    succeeded: set[str] = field(default_factory=set)
+    """ARNs of the members of lineages for which this plan creates a successor."""
+    warned: dict[Problem, object] = field(default_factory=dict)
+    """The warnings that several groups would give, and that one has given."""
     going: Planned = field(default_factory=dict)
     """The cuts and destroys that take nodes out of their clusters."""
     unfinished: dict[str, list[Group]] = field(default_factory=dict)

@@ -299,3 +299,16 @@ def test_ending_ecs_hosts_is_a_danger_that_names_ecs():
     (outcome,) = review(Draft().add(GROUP, DELETE, hosts)).outcomes
     (finding,) = (each for each in outcome.findings if each.kind == "no-drain")
     assert (finding.severity, "ECS hosts" in finding.message) == ("danger", True)
+
+
+def test_each_zones_group_is_succeeded_by_its_own():
+    draft = Draft()
+    for zone, size in {"a": 4, "b": 9}.items():
+        subnets = {"vpc_zone_identifier": [f"subnet-{zone}"]}
+        draft.add(f'{GROUP}["old-{zone}"]', DELETE, group(zone, size, LINEAGE, **subnets))
+        draft.add(f'{GROUP}["new-{zone}"]', CREATE, None, new_group(zone, 1, LINEAGE, **subnets))
+    old = [each for each in review(draft).outcomes if each.successor]
+    assert {each.name: (each.successor, each.size.after) for each in old} == {
+        "a": (f'{GROUP}["new-a"]', 4),
+        "b": (f'{GROUP}["new-b"]', 9),
+    }

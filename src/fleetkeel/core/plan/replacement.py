@@ -288,3 +288,12 @@ def moves_away(old: Group, what: str) -> Problem:
         "hand over and both would run. If the cluster is the same, apply that edit by itself "
         "first. If it is another, take the lineage off in one apply, and then replace the group.",
     )
+
+
+def leaves_its_zones(old: Group) -> Problem:
+    return Problem(
+        "A successor must share a zone",
+        f"The lineage has a group for each zone, and the new group has none of the zones of "
+        f"{old.name}, so it could not tell whose size to take. Add the new zone's group in one "
+        "apply, and remove this one in the next. Or first give this group a lineage of its own.",
+    )

@@ -52,7 +52,8 @@ def _new(group: PlannedGroup, predecessors: dict[str, Outcome], fleet: Fleet) ->
     else:  # In the first of two applies, its predecessor stays.
         lineage = group.policy.lineage
         members = [each for each in fleet.groups if lineage and each.last_policy.lineage == lineage]
-        source = max(members, key=lambda each: each.capacity, default=None)
+        nearby = [each for each in members if successors.shares_a_zone(group, each)]
+        source = max(nearby or members, key=lambda each: each.capacity, default=None)
         is_hidden = group.hides_size or bool(source and source.hides_size)
         size = Size(None, starting_size(group, source), is_hidden)
     return Outcome(group.resource, fleet.secrets.hide(text(group.after["name"])) or None, size)

@@ -12,7 +12,7 @@ from fleetkeel.core.plan import redaction
 from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.review import groups
 from fleetkeel.core.review.fleet import Fleet
-from fleetkeel.core.review.groups import PlannedGroup, number, text
+from fleetkeel.core.review.groups import PlannedGroup, items, number, text
 from fleetkeel.core.review.order import Answer, Step, writing
 from fleetkeel.core.review.plan import GROUP, Action, Resource
 from fleetkeel.core.review.resizing import least_capacity, starting_size
@@ -111,9 +111,9 @@ class _Candidates:
         lineage = old.last_policy.lineage
         found = [each for each in self._members[lineage] if _fits(each, old)] if lineage else []
 
-        def rank(each: PlannedGroup) -> tuple[bool, bool, int]:
+        def rank(each: PlannedGroup) -> tuple[bool, bool, bool, int]:
             is_same = each.resource.address == old.resource.address
-            return is_same, each.resource.is_created, each.capacity
+            return is_same, shares_a_zone(each, old), each.resource.is_created, each.capacity
 
         return max(found, key=rank, default=None)
 
@@ -136,6 +136,12 @@ class _Candidates:
         )
         found = [each for each in serving if each.capacity and _remains(each) and _fits(each, old)]
         return max(found, key=lambda each: each.capacity, default=None)
+
+
+def shares_a_zone(new: PlannedGroup, old: PlannedGroup) -> bool:
+    """As far as a plan shows it: a new group's zones are often known only by its subnets."""
+    names = ("vpc_zone_identifier", "availability_zones")
+    return any(set(items(new.after[name])) & set(items(old.before[name])) for name in names)
 
 
 def _remains(group: PlannedGroup) -> bool:

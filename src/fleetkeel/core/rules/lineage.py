@@ -1,9 +1,9 @@
 """Which groups belong to a lineage, which of them a new member inherits from, and what it gets."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fleetkeel.core.model import journal, marks
+from fleetkeel.core.model import creates, journal, marks
 from fleetkeel.core.model.declaration import Declaration
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
@@ -37,6 +37,31 @@ def is_established(group: Group) -> bool:
     return bool(group.desired) and not group.is_starting
 
 
+def sharing_zones(found: Iterable[Group], zones: Collection[str]) -> list[Group]:
+    return [each for each in found if not set(each.zones).isdisjoint(zones)]
+
+
+def possible_predecessors(found: Sequence[Group], zones: Collection[str]) -> Sequence[Group]:
+    """Of a new member in these zones. With a group for each zone, each succeeds its own."""
+    settled = [each for each in found if not each.is_starting and not is_being_retired(each)]
+    is_zonal = any(len(sharing_zones(settled, each.zones)) < len(settled) for each in settled)
+    if is_zonal or sharing_zones(settled, zones):
+        return sharing_zones(found, zones)
+    return found  # One fleet, which is moving to other zones.
+
+
+def own_successors(old: Group, found: Sequence[Group], *, counts_failed: bool) -> list[Group]:
+    """The members in the zones of `old`, or nothing if none of those is there to take over."""
+
+    def is_meant_to(each: Group) -> bool:
+        is_left_behind = not each.desired and each.created_at < old.created_at
+        is_out = is_being_retired(each) or (creates.failure(each) and not counts_failed)
+        return each.arn != old.arn and not is_left_behind and not is_out
+
+    nearby = sharing_zones(found, old.zones)
+    return nearby if any(map(is_meant_to, nearby)) else []
+
+
 def predecessor(found: Sequence[Group]) -> Group | None:
     """The member whose live size and attachments a new member inherits."""
     found = [journal.undone(each) for each in found]  # A roll's surge is not part of the size.
@@ -45,8 +70,8 @@ def predecessor(found: Sequence[Group]) -> Group | None:
     if len({membership.family(each) for each in established}) > 1:
         names = ", ".join(sorted(f'"{each.name}" at {each.desired}' for each in established))
         detail = (
-            "The lineage has several running members, so a new one cannot tell whose "
-            f"size to take: {names}. Destroy the old ones first, or give each its own lineage. "
+            "Several members of the lineage run in the new group's zones, so it cannot tell whose "
+            f"size to take: {names}. Give each fleet its own lineage, or remove the spare ones. "
             'If a replacement went wrong, see "The way back" in docs/replacing.md.'
         )
         raise Refusal(Problem("Ambiguous lineage", detail))

@@ -64,7 +64,7 @@ def of_declaration(wanted: Declaration, region: str) -> Placement:
 def is_settled(wanted: Declaration) -> bool:
     """Whether nothing that is not known until apply could put the group in another cluster."""
     return (
-        is_known(wanted.arguments["vpc_zone_identifier"])
+        is_known([wanted.arguments[n] for n in ("vpc_zone_identifier", "availability_zones")])
         and ownership.has_known_keys("tag", wanted.arguments["tag"])
         and "drain" not in wanted.policy.unknown
     )

@@ -212,7 +212,8 @@ class _Handover:
         if not (move.green and search and search.adds_up):
             return
         green, size = move.green.group, move.journal.base + move.journal.target
-        if mark := succession.carries(move.blue.group, green, size, search.candidates.members()):
+        members = search.adding_up_in(green, move.blue.group)
+        if mark := succession.carries(move.blue.group, green, size, members):
             self._custody.leases.write(green.name, {marks.CARRIES: mark})
         elif marks.CARRIES in green.tags:
             writes.delete_tags(self._aws, green.name, [marks.CARRIES])

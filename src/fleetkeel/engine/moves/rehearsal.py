@@ -1,6 +1,6 @@
 """Finds, for a plan, what would stop the destroy of a group with a lineage or a drain."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -20,7 +20,7 @@ from fleetkeel.core.moves.options import in_an_apply
 from fleetkeel.core.plan import destruction, forecast, redaction
 from fleetkeel.core.plan.reductions import Planned, Reduction, has_cut
 from fleetkeel.core.problems import Problem, Refusal, warning
-from fleetkeel.core.rules import default_drain, membership, ownership, placement, readiness
+from fleetkeel.core.rules import default_drain, lineage, membership, ownership, placement, readiness
 from fleetkeel.core.schema.group import ATTACHMENTS
 from fleetkeel.engine import clusters
 from fleetkeel.engine.lineages import Lineage
@@ -39,6 +39,7 @@ def of_destroy(
     planned: Planned,
     *,
     is_replaced: bool,
+    destroyed: Container[str] = (),
 ) -> list[Problem]:
     """`draining` says where and how the nodes are drained, if they are."""
     running, drain = reads.active_refresh(aws, group.name), draining.drain
@@ -55,7 +56,7 @@ def of_destroy(
     problems = problems or succession.against_handing_over(group)
     if last.policy.lineage and not is_replaced:
         members = Lineage(aws, last.policy.lineage, placement.of_group(group, drain))
-        heir = _successor(group, members, problems)
+        heir = _successor(group, members, destroyed, problems)
         drain = drain or (membership.drain_for_predecessors(heir) if heir else None)
         problems += _handover(aws, last, group, heir, drain) if heir else ()
     elif drain and not is_replaced:
@@ -82,10 +83,14 @@ def of_drain(
     return [each for each in found if not (has_heir and each.summary in _ABOUT_ROOM)]
 
 
-def _successor(group: Group, members: Lineage, problems: list[Problem]) -> Group | None:
+def _successor(
+    group: Group, members: Lineage, destroyed: Container[str], problems: list[Problem]
+) -> Group | None:
     """Only warns, since the same apply may create or edit the successor."""
     try:
-        choice = succession.successor(group, 0, members.members(), may_appear=False)
+        found = [each for each in members.members() if each.name not in destroyed]
+        found = lineage.own_successors(group, found, counts_failed=True) or found
+        choice = succession.successor(group, 0, found, may_appear=False)
     except Refusal as refusal:
         reasons = " ".join(each.detail for each in refusal.problems)
     else:

@@ -11,7 +11,7 @@ from fleetkeel.core.model.group import Group
 from fleetkeel.core.moves import succession
 from fleetkeel.core.moves.actions import Wait
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.core.rules import readiness
+from fleetkeel.core.rules import lineage, readiness
 from fleetkeel.engine import observe
 
 APPEAR_SECONDS = 180
@@ -56,6 +56,7 @@ class Search:
         # A group that failed in an earlier apply may be about to be replaced by this one.
         has_failed = any(creates.failure(each) and each.name in self.applied for each in found)
         may_appear = now < self._appear_by and not has_failed
+        found = self._by_zone(old, found, may_appear=may_appear)
         choice = succession.successor(old, target, found, may_appear=may_appear)
         if isinstance(choice, succession.NotCreated):
             raise Refusal(*map(self._not_created, choice.groups))
@@ -65,6 +66,25 @@ class Search:
             return Wait(succession.NO_SUCCESSOR)
         self._check_can_launch(choice)
         return choice
+
+    def _by_zone(self, old: Group, found: list[Group], *, may_appear: bool) -> list[Group]:
+        """A member in other zones takes over only if the old group's own zones get none.
+
+        A group that is replaced at its own address is destroyed after that create has succeeded.
+        So it need not wait for a successor to appear, and a create that failed is an earlier one.
+        """
+        if own := lineage.own_successors(old, found, counts_failed=self.adds_up):
+            return own
+        return lineage.sharing_zones(found, old.zones) if may_appear and self.adds_up else found
+
+    def adding_up_in(self, new: Group, old: Group) -> list[Group]:
+        """The members that may also hand over to `new`. Those of other zones have their own."""
+        found = self.candidates.members()
+        return (
+            lineage.sharing_zones(found, new.zones)
+            if lineage.sharing_zones([new], old.zones)
+            else found
+        )
 
     def _not_created(self, group: Group) -> Problem:
         detail = f"{creates.describe(group)}\n{observe.diagnose(self.aws, group)}"

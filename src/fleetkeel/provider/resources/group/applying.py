@@ -59,7 +59,9 @@ def create(context: Context, planned: Values, raw: bytes) -> Result:
     token = creates.token(nonce, age + creation.seconds(wanted), orphans.fingerprint(wanted))
     name = orphan.name if orphan else _new_name(context, wanted)
     vacated = pairing.take_vacated(context.run, wanted)
-    inheritance = Inheritance(vacated) if vacated else lineages.inheritance(aws, wanted)
+    siblings = context.run.creating
+    inheritance = Inheritance(vacated) if vacated else lineages.inheritance(aws, wanted, siblings)
+    siblings.add(name)
     plan = creation.plan(wanted, name, token, inheritance)
     executor = Executor(aws, Identity(name, orphan.arn if orphan else None, token), orphan)
     plan = creation.taking_over(plan) if orphan else plan

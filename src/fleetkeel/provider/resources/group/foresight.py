@@ -32,7 +32,7 @@ def of_create(context: Context, wanted: Declaration, region: str) -> list[Proble
     found = here.members()
     if found and not placement.is_settled(wanted):
         problems.append(forecast.unsettled_member(found))
-    elif old := lineage.predecessor(found):
+    elif old := here.predecessor(found, context.run.creating):
         problems += forecast.new_member(wanted, old)
     elif here.elsewhere:
         problems.append(forecast.namesakes(here.elsewhere))
@@ -80,9 +80,22 @@ def _against_succession(
     live = journal.undone(observe.find(aws, Identity(old.name, old.arn)) or old)
     edited = context.run.edits.get(old.arn, frozenset())
     problems = list(replacement.against_succession(wanted, last, live, edited))
+    is_in_same_subnets = new.subnets and new.subnets == placement.of_group(old).subnets
+    if placement.is_settled(wanted) and not is_in_same_subnets:
+        problems += _leaves_its_zones(Lineage.of(aws, wanted), live)
     if not problems and creation.is_size_known(wanted):
         problems += forecast.against_limit(wanted, live)
     return problems
+
+
+def _leaves_its_zones(members: Lineage, old: Group) -> list[Problem]:
+    """The create finds its predecessor by zone, and would take another group's size, or none."""
+    found = members.members()
+    if len(found) <= 1:
+        return []
+    chosen = members.predecessor(found)
+    is_own = chosen and lineage.sharing_zones([chosen], old.zones)
+    return [] if is_own else [replacement.leaves_its_zones(old)]
 
 
 def of_destroy(context: Context, prior: Values, stored: Private) -> list[Problem]:
