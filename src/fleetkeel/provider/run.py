@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from fleetkeel.core.model.declaration import Record
     from fleetkeel.core.model.group import Group
     from fleetkeel.core.plan.reductions import Planned
@@ -46,8 +48,9 @@ class Run:
     """By ARN, so that those two calls read the cluster once."""
     succeeded: set[str] = field(default_factory=set)
     """ARNs of the members of lineages for which this plan creates a successor."""
-    warned: dict[Problem, object] = field(default_factory=dict)
+    warned: set[Problem] = field(default_factory=set)
     """The warnings that several groups would give, and that one has given."""
+    warning: threading.Lock = field(default_factory=threading.Lock)
     going: Planned = field(default_factory=dict)
     """The cuts and destroys that take nodes out of their clusters."""
     unfinished: dict[str, list[Group]] = field(default_factory=dict)
@@ -56,3 +59,10 @@ class Run:
     """By region and cluster: a running node group whose size resource is destroyed."""
     node_groups_coming: set[tuple[str, str]] = field(default_factory=set)
     """The regions and clusters that get a new node group, at an address of its own."""
+
+    def once(self, problems: Iterable[Problem]) -> list[Problem]:
+        """Leaves out the warnings that another group has given, as about a shared cluster."""
+        with self.warning:
+            fresh = [each for each in dict.fromkeys(problems) if each not in self.warned]
+            self.warned.update(each for each in fresh if each.warning)
+        return fresh

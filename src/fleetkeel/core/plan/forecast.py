@@ -212,9 +212,10 @@ def neighbours(state: Values, last: Record, old: Group) -> Iterator[Problem]:
     if state["outlived_by"] is None and old.desired and (attached or is_cared_for):
         yield warning(
             "What the old nodes need may be destroyed first",
-            f"Terraform may remove the attachments, access entry, role policies and security "
-            f"group rules of {old.name} while its instances still run. Run `fleetkeel adopt`, or "
-            "add these lines, and apply that by itself before this change:\n"
+            "Terraform may remove an old group's attachments, access entry, role policies and "
+            "security group rules while its instances still run. Run `fleetkeel adopt`, or add "
+            "these lines for each group that this plan removes or replaces, and apply that by "
+            "itself before this change:\n"
             "  outlived_by = [aws_eks_access_entry.NAME.id]  # on the group; [] if there is none\n"
             "  lifecycle { create_before_destroy = true }    # on each attachment\n"
             'See "Keep what the nodes need" in docs/adopting.md.',

@@ -6,6 +6,7 @@ values. A group with neither a lineage nor a drain costs no further call.
 
 from dataclasses import replace
 
+from fleetkeel.aws.client import polling
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.declaration import Declaration, Record
 from fleetkeel.core.model.group import Group
@@ -23,6 +24,9 @@ from fleetkeel.provider.context import Context, is_teardown
 from fleetkeel.provider.resources.group import lookup
 from fleetkeel.provider.resources.group.private import Private
 
+SUCCESSOR_PLANNED_SECONDS = 2
+SUCCESSOR_POLL_SECONDS = 0.05
+
 
 def of_create(context: Context, wanted: Declaration, region: str) -> list[Problem]:
     problems = orphans(context, wanted, region)
@@ -34,6 +38,7 @@ def of_create(context: Context, wanted: Declaration, region: str) -> list[Proble
         problems.append(forecast.unsettled_member(found))
     elif old := here.predecessor(found, context.run.creating):
         problems += forecast.new_member(wanted, old)
+        context.run.succeeded.add(old.arn)
     elif here.elsewhere:
         problems.append(forecast.namesakes(here.elsewhere))
     return problems
@@ -103,10 +108,23 @@ def of_destroy(context: Context, prior: Values, stored: Private) -> list[Problem
     if last is None or stored.seen is None or is_teardown():
         return []
     old = stored.seen.group
-    problems = _raise(_of_old_group(context, last, old, stored.replaced_by, is_replaced=False))
+    is_replaced = bool(last.policy.lineage) and _gets_a_successor(context, old)
+    problems = _raise(
+        _of_old_group(context, last, old, stored.replaced_by, is_replaced=is_replaced)
+    )
     if last.policy.lineage or forecast.draining_policy(last, old, None).drain:
         problems += forecast.neighbours(prior, last, old)
     return problems
+
+
+def _gets_a_successor(context: Context, old: Group) -> bool:
+    """Terraform plans a renamed key's destroy and its create side by side, in either order."""
+    deadline = context.clock.now() + (SUCCESSOR_PLANNED_SECONDS if old.desired else 0)
+
+    def next_due(now: float) -> float | None:
+        return now + SUCCESSOR_POLL_SECONDS if now < deadline else None
+
+    return any(old.arn in context.run.succeeded for _ in polling.loop(context.clock, next_due))
 
 
 def _of_old_group(
@@ -125,8 +143,15 @@ def _of_old_group(
     if group is None or group.deleting:
         return []
     draining = lookup.draining_policy(aws, last, group, new)
+    run = context.run
     return rehearsal.of_destroy(
-        aws, last, group, draining, context.run.going, is_replaced=is_replaced
+        aws,
+        last,
+        group,
+        draining,
+        run.going,
+        is_replaced=is_replaced,
+        destroyed=run.planned_destroys,
     )
 
 

@@ -48,6 +48,8 @@ def create(context: Context, raw: bytes, config: Values) -> Result:
         planned |= {"live_capacity": UNKNOWN} if new.size_after(old.seen.group) != new.size else {}
     if isinstance(region, str) and context.can_connect:
         problems = foresight.of_create(context, wanted, region)
+        # A warning that Terraform drops must not count as given.
+        problems = problems if old.seen else context.run.once(problems)
     # Unless it creates first, Terraform then destroys the old group with what we return here.
     old = replace(old, replaced_by=new)
     return Result(planned, _approving(old, Approved(config)), problems)
@@ -65,7 +67,8 @@ def destroy(context: Context, prior: Values, raw: bytes) -> Result:
     problems = (
         [] if context.run.applied else foresight.of_destroy(context, prior, stored.unplanned())
     )
-    return Result(None, private.decode(raw).unplanned().encode() if raw else raw, problems)
+    kept = private.decode(raw).unplanned().encode() if raw else raw
+    return Result(None, kept, context.run.once(problems))
 
 
 def update(context: Context, prior: Values, raw: bytes, config: Values) -> Result:
@@ -96,6 +99,7 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
     problems = [forecast.in_place_only(p) if p.summary in _OF_INSTANCES else p for p in problems]
     if (change.rolls or change.drains_resize) and not has_errors(problems):
         drained = draining.review(context.aws(lookup.region(prior)), change, context.run.going)
+        drained = context.run.once(drained)
         problems += map(forecast.in_place_only, drained) if change.rolls else drained
     cut = 0
     if isinstance(change.resize, Resize) and not wanted.policy.unknown:
@@ -132,7 +136,7 @@ def _replace(
         *forecast.neighbours(prior, last, old),
         *foresight.orphans(context, wanted, region),
     ]
-    return Result(planned, stored.encode(), problems, causes)
+    return Result(planned, stored.encode(), context.run.once(problems), causes)
 
 
 def _edits(situation: Situation, prior: Values, config: Values) -> frozenset[str]:

@@ -54,7 +54,7 @@ def _edit(
     is_drained = policy.drains("scale_in")
     problems = list(sizing.review(resize, live, policy, "desired_size", is_drained=is_drained))
     if after.desired < live.desired and is_drained:
-        problems += foresight.of_cut(context, prior, policy, after.desired)
+        problems += context.run.once(foresight.of_cut(context, prior, policy, after.desired))
     if after.desired != live.desired:
         planned = {**planned, "live_capacity": after.desired}
     elif stored.condition == "cutting":
@@ -68,6 +68,7 @@ def _edit(
 def _replacement(context: Context, prior: Values, stored: Private, planned: Values) -> Result:
     """The new node group takes over at the live size, and an edit of the sizes follows that."""
     size, problems = foresight.of_replacement(context, prior, planned)
+    problems = context.run.once(problems)
     stored = replace(stored, resize=None, shown_cut=0)
     if not is_known([planned[name] for name in NODE_GROUP_SIZES]):
         problems.append(_may_shrink(prior))
