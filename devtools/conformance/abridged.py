@@ -27,6 +27,7 @@ TYPES = (
     "aws_autoscaling_lifecycle_hook",
     "aws_autoscaling_traffic_source_attachment",
     "aws_eks_access_entry",
+    "aws_eks_cluster_auth",
     "aws_eks_node_group",
     "aws_iam_group",
     "aws_iam_instance_profile",

@@ -264,3 +264,40 @@ def test_the_pages_example_is_what_it_prints(run, monkeypatch):
 
 def test_a_remedy_is_given_once(run):
     assert run(swap(None)).text.count("Run `fleetkeel adopt`, or name it") == 1
+
+
+@pytest.mark.parametrize(
+    ("locale", "printed"),
+    [
+        ({"LC_ALL": "C"}, "größe-日本".encode()),
+        # As in the self-contained build, where Python does not fall back to UTF-8.
+        ({"LC_ALL": "C", "PYTHONUTF8": "0"}, "größe-日本".encode()),
+        ({"PYTHONIOENCODING": "latin-1"}, "größe-".encode("latin-1") + rb"\u65e5\u672c"),
+    ],
+)
+def test_a_name_that_the_locale_cannot_spell_is_reported(tmp_path, locale, printed):
+    draft = Draft().add(f'{GROUP}["größe-日本"]', UPDATE, group("w", 3), group("w", 4))
+    (tmp_path / "plan").write_text(json.dumps(draft.shown()))
+    command = [sys.executable, "-m", "fleetkeel", "review", "--no-live", tmp_path / "plan"]
+    done = subprocess.run(command, env=locale, capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr, printed in done.stdout) == (0, b"", True)
+
+
+PARTS = """
+resource "terraform_data" "a" { count = 2 }
+resource "terraform_data" "none" { count = 0 }
+resource "terraform_data" "b" {}
+"""
+
+
+def test_a_targeted_plan_gets_its_caveat_and_no_other_does(tmp_path, cli, run):
+    work = Workspace(tmp_path, cli)
+
+    def has_caveat(*options):
+        work.run("plan", "-out=saved", *options)
+        return "is targeted" in run(work.run("show", "-json", "saved").stdout.encode()).text
+
+    work.write(PARTS)
+    assert [has_caveat(), has_caveat("-target=terraform_data.a")] == [False, True]
+    work.apply("-target=terraform_data.a")
+    assert [has_caveat("-destroy"), has_caveat("-target=terraform_data.b")] == [False, True]

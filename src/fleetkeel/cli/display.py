@@ -1,11 +1,23 @@
 """Writes to the terminal. Names, tags and error texts come from outside, so they stay text."""
 
+import codecs
+import io
 import sys
 
 from rich.console import Console
 from rich.text import Text
 
 from fleetkeel.core.problems import Problem, Refusal, printable
+
+
+def accept_any_text() -> None:
+    """No name may end a command because the locale cannot spell it."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # ASCII means that no locale is set, as in most containers, whose logs take UTF-8.
+            is_unset = codecs.lookup(stream.encoding).name == "ascii"
+            encoding = "utf-8" if is_unset else stream.encoding
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def console(*, stderr: bool = False) -> Console:

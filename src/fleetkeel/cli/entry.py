@@ -18,5 +18,7 @@ def main() -> None:
         serve()
     else:
         from fleetkeel.cli.app import run
+        from fleetkeel.cli.display import accept_any_text
 
+        accept_any_text()
         run()

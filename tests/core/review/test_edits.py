@@ -300,3 +300,11 @@ def test_a_group_outside_a_targeted_plan_is_still_seen():
     assert blamed(review(draft.add("aws_eks_access_entry.e", DELETE, ENTRY))) == [
         "aws_eks_access_entry"
     ]
+
+
+def test_an_undrained_refresh_is_offered_a_roll():
+    before = group("a&b", 4, tag=NODE_TAGS, instance_refresh=[{"strategy": "Rolling"}])
+    report = review(edited(before, launch_template=[{"id": "lt-w", "name": "", "version": "2"}]))
+    (finding,) = (each for each in report.outcomes[0].findings if each.kind == "no-drain")
+    assert "Adopt the group" in finding.remedy
+    assert "`fleetkeel roll 'a&b'`" in finding.remedy

@@ -8,12 +8,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from devtools.plans import CREATE_FIRST, DELETE, NODE_TAGS, UPDATE, WEB, group, new_group
+from devtools.plans import (
+    CREATE,
+    CREATE_FIRST,
+    DELETE,
+    NODE_TAGS,
+    UPDATE,
+    WEB,
+    Draft,
+    group,
+    new_group,
+)
 from fleetkeel.core.problems import Refusal
 from fleetkeel.core.review import document, reading
 from fleetkeel.core.review.assessment import assess
 from fleetkeel.core.review.live import Live
-from tests.core.review.reviewing import DRAINED, GROUP, edited, verdict
+from fleetkeel.core.values import UNKNOWN
+from tests.core.review.reviewing import DRAINED, GROUP, edited, review, verdict
 from tests.core.review.test_node_groups import node_group
 from tests.core.review.test_removals import swap
 
@@ -115,3 +126,25 @@ def test_no_damage_ends_in_a_traceback(path, value):
     holder[path[-1]] = value
     with suppress(Refusal):
         assert verdict(reviewed(encoded(plan)))[0]
+
+
+def test_a_new_resource_with_every_value_unknown_is_reviewed():
+    unknown = dict.fromkeys(("id", "role", "policy_arn"), UNKNOWN)
+    draft = Draft().add("aws_iam_role_policy_attachment.new", CREATE, None, unknown)
+    assert draft.changes[0]["change"]["after"] == {}
+    assert review(draft).outcomes == ()
+
+
+@pytest.mark.parametrize(
+    ("actions", "before", "after"), [(DELETE, None, None), (UPDATE, None, 1), (UPDATE, 45, None)]
+)
+def test_a_null_size_is_not_checked(actions, before, after):
+    sides = [group("w", 45) | {"desired_capacity": size} for size in (before, after)]
+    draft = Draft().add(GROUP, actions, sides[0], sides[1] if actions == UPDATE else None)
+    assert f"null for the size of `{GROUP}`" in " ".join(review(draft).not_checked)
+
+
+def test_a_live_read_makes_up_for_a_null_size():
+    draft = Draft().add(GROUP, DELETE, group("w", 45) | {"desired_capacity": None})
+    report = review(draft, group("w", 45))
+    assert (report.not_checked, report.outcomes[0].size.now) == ((), 45)

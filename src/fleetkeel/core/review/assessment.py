@@ -11,6 +11,8 @@ from fleetkeel.core.review.live import Live
 from fleetkeel.core.review.plan import NODE_GROUP, NODE_GROUP_SIZE, Action, Plan
 from fleetkeel.core.review.report import Outcome, Report, Severity, Size
 from fleetkeel.core.review.resizing import starting_size
+from fleetkeel.core.review.secrets import listed
+from fleetkeel.core.values import UNKNOWN, Value, Values, is_known, only
 
 _WITHOUT_AWS = (
     "So sizes are those that the plan saw, and attachments, tags and hooks that it does not "
@@ -73,8 +75,30 @@ def _not_checked(shown: list[Outcome], fleet: Fleet) -> Iterator[str]:
         reasons = dict.fromkeys(_reason(each, fleet) for each in fleet.live.obstacles)
         which = "Some groups were" if any(e.was_read_live for e in shown) else "The live fleet was"
         yield " ".join((f"{which} not read.", *reasons, _WITHOUT_AWS))
+    if unsized := [each.resource.address for each in shown if _lacks_size(each)]:
+        yield (
+            f"The plan holds a null for the size of {listed(unsized)}, so what it does to the "
+            "running instances was not checked."
+        )
     if any(each.drain for each in shown):
         yield "A review does not look at pods or budgets. Fleetkeel checks them before it drains."
+
+
+def _lacks_size(outcome: Outcome) -> bool:
+    """A live read makes up for the size before the change, but not for the one after it."""
+    resource = outcome.resource
+    is_unread = bool(resource.before) and not outcome.was_read_live
+    is_updated = resource.action is Action.UPDATE
+    return (is_unread and _size(resource.before) is None) or (
+        is_updated and _size(resource.after) is None
+    )
+
+
+def _size(values: Values) -> Value:
+    if scaling := values.get("scaling_config"):
+        return only(scaling).get("desired_size") if is_known(scaling) else UNKNOWN
+    live = values.get("live_capacity")
+    return values.get("desired_capacity") if live is None else live
 
 
 def _reason(obstacle: Problem, fleet: Fleet) -> str:

@@ -6,8 +6,9 @@ from fleetkeel.core.model import marks
 from fleetkeel.core.review.fleet import Fleet, figure
 from fleetkeel.core.review.groups import PlannedGroup
 from fleetkeel.core.review.report import Finding, Kind, Lost, danger, warning
-from fleetkeel.core.review.secrets import listed
+from fleetkeel.core.review.secrets import code, listed
 from fleetkeel.core.rules import default_drain
+from fleetkeel.core.wording import command
 
 
 def staleness(group: PlannedGroup) -> Iterator[Finding]:
@@ -49,6 +50,12 @@ def undrained(group: PlannedGroup, fleet: Fleet, what: str, occasion: str) -> It
         remedy = f"Add `{occasion}` to the policy's `drain_on`, and apply that first."
     else:
         remedy = "Set the policy's `drain`, and apply that first."
+    if occasion == "refresh":
+        roll = code(command("roll", fleet.secrets.hide(group.name))[1:-1])
+        remedy += (
+            f" Or apply this without the `instance_refresh` block, and then run {roll}, which "
+            "drains the old nodes and needs no adoption."
+        )
     message = f"{what} with no drain, so their pods stop at once, whatever their budgets allow."
     yield danger(Kind.NO_DRAIN, message, remedy)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.core.review import document, resource_types, shapes
+from fleetkeel.core.review import coverage, document, resource_types, shapes
 from fleetkeel.core.review.plan import KEY, Action, Plan, Resource
 from fleetkeel.core.review.secrets import Secrets, code, strings
 from fleetkeel.core.review.shapes import damaged, member, members
@@ -34,6 +34,7 @@ def read(shown: Values, state: Values | None = None) -> Plan:
     reader = _Reader(None if state is None else frozenset(_creating_first(state)))
     for stored in _stored(member(shown, "prior_state", dict)):
         reader.add_stored(stored)
+    gaps += coverage.gaps(shown, [address for address, _ in reader.resources])
     for change in members(shown, "resource_changes", dict):
         reader.add_change(change)
     secrets = Secrets([*reader.secrets, *_sensitive_variables(shown)])
@@ -78,6 +79,8 @@ class _Reader:
 
     def add_stored(self, stored: Values) -> None:
         """A targeted plan lists no change for most of these."""
+        if stored.get("mode") == "ephemeral":
+            return
         resource = self._named(stored, member(stored, "deposed_key", str))
         values, sensitive = self._values(resource, stored, "values", "sensitive_values")
         depends_on = tuple(members(stored, "depends_on", str))
@@ -90,7 +93,7 @@ class _Reader:
             self.resources[resource.address, resource.deposed] = resource
 
     def add_change(self, listed: Values) -> None:
-        if listed.get("mode") == "data":
+        if listed.get("mode") in ("data", "ephemeral"):
             return
         resource = self._named(listed, member(listed, "deposed", str))
         change = member(listed, "change", dict)
@@ -140,7 +143,9 @@ class _Reader:
         """The values, if they matter to a review, and the names of the sensitive ones."""
         fields = resource_types.FIELDS.get(resource.type)
         values, marks = member(body, name, dict), body.get(marks_name)
-        if fields is None or not values:
+        unknown = member(body, "after_unknown", dict) if name == "after" else {}
+        # The JSON leaves out unknown values, so a new resource may have none at all.
+        if fields is None or not (values or unknown):
             return {}, frozenset()
         sensitive = set()
         for argument, inner in (
@@ -149,7 +154,6 @@ class _Reader:
             for texts in shapes.marked(values.get(argument), inner) if inner else ():
                 sensitive.add(argument)
                 self.secrets.update(texts)
-        unknown = member(body, "after_unknown", dict) if name == "after" else {}
         wanted = {key: shapes.with_unknowns(values.get(key), unknown.get(key)) for key in fields}
         if wrong := shapes.misfit(fields, wanted):
             raise damaged(f"The {wrong} of {code(resource.address)}")

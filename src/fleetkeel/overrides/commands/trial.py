@@ -14,7 +14,7 @@ from fleetkeel.overrides.discover.terraform import Terraform
 def saved_plan(
     terraform: Terraform, arguments: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The plan's file, and its JSON."""
+    """The plan's file, and its JSON, without ephemeral resources."""
     # A saved plan holds secrets, so it goes in a private folder. Planning writes no state, so an
     # interrupt should not be able to leave a lock behind.
     with TemporaryDirectory(prefix="fleetkeel-") as folder:
@@ -22,7 +22,10 @@ def saved_plan(
         ours = ["-no-color", "-input=false", "-lock=false", f"-out={saved}"]
         terraform.output("plan", *arguments, *ours)
         variables = early_variables(terraform, arguments)
-        yield saved, terraform.answer("show", "-json", "-no-color", *variables, saved)
+        plan = terraform.answer("show", "-json", "-no-color", *variables, saved)
+        # OpenTofu lists the opening of an ephemeral resource among the changes.
+        changes = [each for each in plan.get("resource_changes", []) if each["mode"] != "ephemeral"]
+        yield saved, plan | {"resource_changes": changes}
 
 
 def early_variables(terraform: Terraform, arguments: Sequence[str]) -> list[str]:
