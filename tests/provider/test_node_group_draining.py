@@ -220,6 +220,14 @@ def test_a_killed_cut_leaves_nothing_behind(scene, then):
     scene.assert_nothing_was_lost("old")
 
 
+def test_a_node_group_is_not_given_back_in_the_middle_of_a_move(scene):
+    scene.kill_at("TerminateInstanceInAutoScalingGroup")
+    with pytest.raises(Killed):
+        scene.driver.apply(scene.config | {"desired_size": 2})
+    plan = scene.driver.plan(None)
+    assert (plan.failed, "`fleetkeel resume nodegroup:prod/old`" in plan.text) == (True, True)
+
+
 def test_a_node_group_that_a_shift_has_retired_stays_empty_until_its_rollback(scene):
     scene.create("other")
     scene.shift("nodegroup:prod/old", "nodegroup:prod/other")

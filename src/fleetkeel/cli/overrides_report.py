@@ -40,6 +40,8 @@ def preview(adoption: Adoption, *, dry_run: bool) -> None:
         show_problem(problem)
     if adoption.waiting:
         show_problem(_waiting(adoption.waiting))
+    if adoption.triggered:
+        show_problem(_triggered(adoption.triggered))
     if dry_run:
         say("Nothing was written. Without --dry-run, adopt writes this and runs `fleetkeel init`.")
 
@@ -53,6 +55,16 @@ def _waiting(data_sources: list[str]) -> Problem:
         " adoption, which leaves them out."
     )
     return warning("Data sources wait for the groups", detail)
+
+
+def _triggered(resources: list[str]) -> Problem:
+    listing = "".join(f"  {address}\n" for address in resources)
+    detail = (
+        f"{listing}These name a group in replace_triggered_by. Terraform counts an adoption as an"
+        f" update, so a plain apply would replace them. {ADOPTION_HOLD} stops every plan until"
+        " `fleetkeel adopt --apply` has recorded the adoption, which leaves them out."
+    )
+    return warning("The groups trigger replacements", detail)
 
 
 def report_next(adoption: Adoption) -> None:

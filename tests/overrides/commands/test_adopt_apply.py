@@ -5,6 +5,7 @@ import re
 import pytest
 
 from devtools.conformance import abridged
+from fleetkeel.core.model import marks
 from fleetkeel.sandbox import FastClock, Sandbox
 from tests.overrides.helpers import assert_guard_stops, on_one_cli, publish, workspace
 
@@ -182,3 +183,67 @@ def test_release_says_which_files_a_size_of_the_users_keeps(work, sandbox):
         "Some files stay fleetkeel_providers.tf zz_fleetkeel_override.tf"
         " Fleetkeel is still used by fleetkeel_eks_node_group_size.s."
     ) in work.fleetkeel("release").text
+
+
+TRIGGERED = """
+resource "terraform_data" "whole" {
+  lifecycle { replace_triggered_by = [aws_autoscaling_group.this] }
+}
+resource "terraform_data" "by_id" {
+  lifecycle { replace_triggered_by = [aws_autoscaling_group.this.id] }
+}
+"""
+
+
+@on_one_cli
+def test_what_a_group_triggers_is_replaced_by_neither_adopt_nor_release(work, sandbox):
+    def triggered():
+        found = (each for each in work.resources() if each["type"] == "terraform_data")
+        return [each["instances"][0]["attributes"]["id"] for each in found]
+
+    work.write(GROUPS + TRIGGERED)
+    work.set_variables(name="a&b", size=0, template=sandbox.launch_template())
+    work.init()
+    work.apply()
+    before = triggered()
+    assert "replacements terraform_data.whole These name" in work.fleetkeel("adopt").text
+    assert "`fleetkeel adopt --apply`" in work.apply(check=False).text
+    work.fleetkeel("adopt", "--apply")
+    assert (work.plan().code, triggered()) == (0, before)
+
+    mark = {"ResourceId": "a&b", "ResourceType": "auto-scaling-group", "Value": ""}
+    moving = [{**mark, "Key": marks.SHIFT, "PropagateAtLaunch": False}]
+    sandbox.call("CreateOrUpdateTags", Tags=moving)
+    refused = work.fleetkeel("release", check=False)
+    assert (refused.code, "live values" in refused.text) == (1, False)
+    assert "`fleetkeel resume 'a&b'`" in refused.text
+    assert "`fleetkeel status 'a&b'`" in refused.text
+    sandbox.call("DeleteTags", Tags=moving)
+
+    # hashicorp/aws removes this mark, which is no loss, but is an update.
+    sandbox.call("CreateOrUpdateTags", Tags=[{**moving[0], "Key": marks.MEMBER}])
+    refused = work.fleetkeel("release", check=False)
+    assert (refused.code, "terraform_data.whole" in refused.text) == (1, True)
+    assert "-target=aws_autoscaling_group.this" in work.fleetkeel("release", "--force").text
+    work.apply("-target=aws_autoscaling_group.this")
+    assert (work.plan().code, triggered()) == (0, before)
+
+
+EPHEMERAL = """
+ephemeral "aws_eks_cluster_auth" "token" { name = "prod" }
+resource "terraform_data" "user" { depends_on = [ephemeral.aws_eks_cluster_auth.token] }
+"""
+
+
+@pytest.mark.parametrize("cli", ["tofu"], indirect=True)
+def test_an_ephemeral_resource_stops_neither_review_nor_adoption(work, sandbox):
+    waiting = GROUPS.replace("lifecycle {", "depends_on = [terraform_data.user]\nlifecycle {")
+    work.write(waiting + EPHEMERAL)
+    work.set_variables(name="a", size=0, template=sandbox.launch_template())
+    work.init()
+    work.run("plan", "-out=saved")
+    assert '"mode":"ephemeral"' in work.run("show", "-json", "saved").stdout
+    report = work.fleetkeel("review", "saved").text
+    assert ("No danger" in report, "is targeted" in report) == (True, False)
+    work.apply("saved")
+    assert "Recorded aws_autoscaling_group.this" in work.fleetkeel("adopt", "--apply").text

@@ -56,10 +56,13 @@ class Adoption:
     warnings: list[Problem] = field(default_factory=list)
     waiting: list[str] = field(default_factory=list)
     """Data sources that would make a plain apply of the adoption change other resources."""
+    triggered: list[str] = field(default_factory=list)
+    """Resources that such an apply would replace, because of their `replace_triggered_by`."""
 
     @property
     def changes(self) -> Changes:
-        hold = {generated(self.root / ADOPTION_HOLD): holds.ADOPTION} if self.waiting else {}
+        is_held = self.waiting or self.triggered
+        hold = {generated(self.root / ADOPTION_HOLD): holds.ADOPTION} if is_held else {}
         return hold | {path: appended(path, blocks) for path, blocks in self.additions.items()}
 
     def carry_out(self, initialiser: Initialiser) -> tuple[Plan, Transaction]:
@@ -120,6 +123,7 @@ def survey(
         adoption.warnings += adopt_checks.late_refresh(group, graph)
     updated = [*pending, *(each for each in order.entries if each.resource.type == GROUP)]
     adoption.waiting = waiting_reads.find(configuration, graph, updated)
+    adoption.triggered = adopt_checks.triggered(configuration, updated)
     settings = cache(lambda: provider_settings(terraform, install))
     _copy_providers(adoption, dict(_uncopied(configuration, pending)), gaps, settings)
     return adoption

@@ -1,7 +1,8 @@
 """`adopt --apply`: records an adoption in the state, and applies nothing else.
 
 Adopting is an update, since only an apply can store the size that is configured. Terraform puts
-off every data source that waits for a pending update. A targeted apply leaves those out.
+off every data source that waits for a pending update, and replaces every resource that names the
+group in `replace_triggered_by`. A targeted apply leaves both out.
 """
 
 from collections.abc import Iterator, Sequence

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.overrides.discover.dependencies import Dependencies, Node
-from fleetkeel.overrides.discover.module import Declaration
+from fleetkeel.overrides.discover.module import Declaration, Resource
 from fleetkeel.overrides.discover.module_tree import Configuration
 from fleetkeel.overrides.discover.provider_schemas import locked_providers
 from fleetkeel.overrides.discover.targets import Target
 from fleetkeel.overrides.discover.terraform import Terraform
-from fleetkeel.overrides.formats import AWS_SOURCE, FLEETKEEL, LOCK, SPEC
+from fleetkeel.overrides.formats import AWS_SOURCE, FLEETKEEL, GROUP, LOCK, SPEC
 from fleetkeel.overrides.hcl.outline import Attribute, Block, Item
 from fleetkeel.overrides.hcl.references import ProviderName, without_indexes
 
@@ -18,6 +18,7 @@ from fleetkeel.overrides.hcl.references import ProviderName, without_indexes
 OLDEST_AWS = (5, 16, 0)
 # After a template's own number in the same expression, an alias is only the fallback.
 _ALIAS = re.compile(r'(?m)^(?:(?!\.(?:latest|default)_version\b).)*?("\$(?:Latest|Default)")')
+_GROUP_REFERENCE = re.compile(rf"\b({GROUP}\.[\w-]+)(?:\[[^\]]*\])?(?:\.(\w+))?")
 _LAUNCH_BLOCKS = ("launch_template", "mixed_instances_policy")
 
 
@@ -80,3 +81,21 @@ def _value(node: Node) -> Attribute | None:
         blocks = [each for each in found if isinstance(each, Block)]
         found = passed or Declaration(blocks).items.get("default", [])
     return next((each for each in reversed(found) if isinstance(each, Attribute)), None)
+
+
+def triggered(configuration: Configuration, updated: list[Target]) -> list[str]:
+    """The resources whose `replace_triggered_by` would take an adoption's update for a change."""
+    groups = {Node.of(each) for each in updated}
+    return sorted(
+        call.address(resource)
+        for call in configuration.calls.values()
+        for resource in call.module.resources.values()
+        if any(Node(call, name) in groups for name in _triggers(resource))
+    )
+
+
+def _triggers(resource: Resource) -> Iterator[str]:
+    for lifecycle in (block for layer in resource.layers for block in layer.blocks("lifecycle")):
+        if listed := lifecycle.attributes.get("replace_triggered_by"):
+            references = _GROUP_REFERENCE.findall(listed.value.text)
+            yield from (name for name, part in references if part not in ("id", "name", "arn"))

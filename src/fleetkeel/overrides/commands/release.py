@@ -1,12 +1,13 @@
 """Undoes `adopt`, after asking hashicorp/aws what it would then do."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fleetkeel.core.problems import Problem, Refusal, warning
-from fleetkeel.overrides.commands import adopt, release_leftovers, sync, trial
+from fleetkeel.core.wording import command
+from fleetkeel.overrides.commands import adopt, release_check, release_leftovers, sync, trial
 from fleetkeel.overrides.commands.init import Initialiser
-from fleetkeel.overrides.commands.release_check import losses
 from fleetkeel.overrides.discover import spec, targets, terraform_tests
 from fleetkeel.overrides.discover.cli_options import VARIABLES, options
 from fleetkeel.overrides.discover.module_tree import Configuration
@@ -63,7 +64,9 @@ def release(initialiser: Initialiser, arguments: Sequence[str], *, force: bool) 
         init += trial.early_variables(terraform, arguments)
         plan = replace(initialiser, arguments=init, quiet=True).finish(transaction)
         with trial.saved_plan(terraform, arguments) as (_, tried):
-            warnings += _judge(losses(tried, set(groups)), force)
+            warnings += _unless_forced(_moves(release_check.moving(tried, groups)), force)
+            warnings += _judge(release_check.losses(tried, groups), force)
+            warnings += _unless_forced(_triggers(*release_check.triggered(tried, groups)), force)
             warnings += release_leftovers.deferred_reads(tried)
             if not reason:
                 release_leftovers.check_sizes_are_gone(tried, transaction.changed())
@@ -118,6 +121,35 @@ def _released_files(configuration: Configuration, name: str) -> Changes:
     folders = (module.folder for module in configuration.modules)
     paths = [each / name for each in folders if not configuration.is_downloaded(each)]
     return {path: adopted_entries.stripped(path) for path in paths if path.exists()}
+
+
+def _unless_forced(problems: Iterable[Problem], force: bool) -> list[Problem]:
+    found = list(problems)
+    if found and not force:
+        raise Refusal(*found).adding("Nothing was changed.")
+    return [replace(each, warning=True) for each in found]
+
+
+def _moves(names: list[str]) -> Iterator[Problem]:
+    """Its sizes and tags are the move's for now, so they do not belong in the configuration."""
+    for name in names:
+        detail = (
+            f"{name} is in the middle of a move, whose record hashicorp/aws would delete. Finish it"
+            f" with {command('resume', name)} before you give the group back."
+            f" {command('status', name)} says how to undo it instead."
+        )
+        yield Problem("A move is unfinished", detail)
+
+
+def _triggers(updated: list[str], replaced: list[str]) -> Iterator[Problem]:
+    if replaced:
+        listing = "".join(f"  {address}\n" for address in replaced)
+        options = shlex.join(f"-target={address}" for address in updated)
+        detail = (
+            f"{listing}hashicorp/aws would update the groups, and replace_triggered_by would then"
+            f" replace these. To keep them, release with --force, and first apply with {options}."
+        )
+        yield Problem("The groups trigger replacements", detail)
 
 
 def _judge(lost: dict[str, list[str]], force: bool) -> list[Problem]:

@@ -1,4 +1,4 @@
-"""Reads from a plan's JSON what hashicorp/aws would take away from each group."""
+"""Reads from a plan's JSON what giving the groups back to hashicorp/aws would cost."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -21,10 +21,36 @@ _BOOKKEEPING = {marks.MEMBER, marks.CARRIES, marks.OWNER}
 def losses(plan: dict[str, Any], groups: Collection[str]) -> dict[str, list[str]]:
     """By instance address, for the instances of these resources that would lose something."""
     found: dict[str, list[str]] = {}
-    for each in plan.get("resource_changes", []):
-        if without_indexes(each["address"]) in groups and (lost := list(_lost(each["change"]))):
+    for each in _changes_of(plan, groups):
+        if lost := list(_lost(each["change"])):
             found.setdefault(each["address"], []).extend(lost)
     return found
+
+
+def moving(plan: dict[str, Any], groups: Collection[str]) -> list[str]:
+    """The names of the instances of these resources that are in the middle of a move."""
+    before = (each["change"]["before"] or {} for each in _changes_of(plan, groups))
+    return sorted({each["name"] for each in before if marks.SHIFT in _entries(each, "tag", "key")})
+
+
+def triggered(plan: dict[str, Any], groups: Collection[str]) -> tuple[list[str], list[str]]:
+    """The instances of these resources that are updated, and what may be replaced for that."""
+    changes = _changes_of(plan, groups)
+    updated = [each for each in changes if each["change"]["actions"] == ["update"]]
+    # A trigger can name only a resource of its own module.
+    modules = {each.get("module_address") for each in updated}
+    replaced = [
+        each["address"]
+        for each in plan.get("resource_changes", [])
+        if each.get("action_reason") == "replace_by_triggers"
+        and each.get("module_address") in modules
+    ]
+    return [each["address"] for each in updated], replaced
+
+
+def _changes_of(plan: dict[str, Any], groups: Collection[str]) -> list[dict[str, Any]]:
+    changes = plan.get("resource_changes", [])
+    return [each for each in changes if without_indexes(each["address"]) in groups]
 
 
 def _lost(change: dict[str, Any]) -> Iterator[str]:

@@ -29,8 +29,8 @@ RELEASE = _hold(
 ADOPTION = _hold(
     "fleetkeel_adoption",
     """<<-EOT
-      Data sources wait for resources that are being adopted, so a plain apply
-      could update or replace whatever uses them. Run `fleetkeel adopt --apply`,
+      Groups are being adopted, and a plain apply of that could update or replace
+      the resources that depend on them. Run `fleetkeel adopt --apply`,
       which records the adoption in the state alone and removes this file.
     EOT""",
 )

@@ -19,6 +19,7 @@ from fleetkeel.engine.apply.draining import check_scale_in
 from fleetkeel.engine.moves import rehearsal
 from fleetkeel.provider.context import Context, is_teardown
 from fleetkeel.provider.resources.node_group_size import meaning
+from fleetkeel.provider.resources.node_group_size.private import Condition
 
 _UNSAFE = "The node group cannot hand over"
 _BRIEF_DRAIN = "EKS would end them all at once, with five minutes' drain whatever their budgets say"
@@ -119,8 +120,15 @@ def _obstacles(aws: Region, old: Group, size: int, planned: Values) -> Iterator[
         yield Problem("Maximum is too small", detail, ("max_size",))
 
 
-def of_removal(context: Context, prior: Values) -> list[Problem]:
+def of_removal(context: Context, prior: Values, condition: Condition) -> list[Problem]:
     """A provider cannot see whether the node group goes too, or only Fleetkeel's part in it."""
+    if condition in ("moving", "cutting") and not is_teardown():
+        name = str(NodeGroupName(prior["cluster_name"], prior["node_group_name"]))
+        detail = (
+            f"{name} is in the middle of a move. Finish it with {command('resume', name)} first. "
+            f"{command('status', name)} says how to undo it instead."
+        )
+        return [Problem("A move is unfinished", detail)]
     is_guarded = prior["node_group_arn"] and meaning.policy_of(context, prior).drains("destroy")
     if not is_guarded or not prior["live_capacity"] or is_teardown():
         return []

@@ -17,7 +17,10 @@ _OUTPUTS = ("id", "arn", "live_capacity")
 
 def plan(context: Context, prior: Values | None, private: bytes, config: Values | None) -> Result:
     if config is None:
-        return Result(None, private, foresight.of_removal(context, prior) if prior else ())
+        condition = Private.decode(private).condition
+        return Result(
+            None, private, foresight.of_removal(context, prior, condition) if prior else ()
+        )
     if prior and not config["region"]:
         context.check_region(prior["id"], prior["region"])
     planned = {**config, "region": config["region"] or context.default_region}
