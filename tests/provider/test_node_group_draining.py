@@ -84,7 +84,7 @@ def scene(sandbox, monkeypatch):
 def test_a_replacement_takes_over_at_the_live_size_and_the_old_one_is_drained(scene):
     plan, outcome = scene.replace("new")
     assert (plan.action, plan.summaries) == ("update", ["The node group will hand over"])
-    assert "live size of 6, and then drains the old nodes in eks:prod" in plan.text
+    assert "live size of 6, and then drains the old nodes within" in plan.text
     assert not outcome.failed, outcome.text
     assert (scene.sizes("old"), scene.sizes("new")) == ((0, 0, 1), (2, 6, 30))
     assert scene.driver.state["id"] == "prod:new"
@@ -230,6 +230,14 @@ def test_a_killed_cut_leaves_nothing_behind(scene, then):
     assert scene.sizes("old") == (2, 2 if then == "again" else 5, 30)
     assert scene.marks(scene.groups["old"]) == []
     scene.assert_nothing_was_lost("old")
+
+
+def test_a_node_group_is_not_given_back_in_the_middle_of_a_move(scene):
+    scene.kill_at("TerminateInstanceInAutoScalingGroup")
+    with pytest.raises(Killed):
+        scene.driver.apply(scene.config | {"desired_size": 2})
+    plan = scene.driver.plan(None)
+    assert (plan.failed, "`fleetkeel resume nodegroup:prod/old`" in plan.text) == (True, True)
 
 
 def test_a_node_group_that_a_shift_has_retired_stays_empty_until_its_rollback(scene):

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from fleetkeel.core.model.declaration import Record
     from fleetkeel.core.model.group import Group
     from fleetkeel.core.plan.reductions import Planned
@@ -26,18 +28,29 @@ class Applied:
 class Run:
     applied: dict[str, Applied] = field(default_factory=dict)
     """By name: the groups that have been created or updated, successfully or not."""
+    creating: set[str] = field(default_factory=set)
+    """Names of the groups whose create this process has begun."""
     planned_destroys: set[str] = field(default_factory=set)
     """Names. In an apply these are the deposed groups: Terraform plans no other destroy again."""
     vacated: list[tuple[NewGroup, Group]] = field(default_factory=list)
     """The groups that were destroyed first, each after what is to replace it."""
     paired: set[str] = field(default_factory=set)
     """Names of the new groups that a destroy has taken for its group's replacement."""
+    claimed: set[str] = field(default_factory=set)
+    """ARNs of the unfinished groups that a create has tried to take over."""
     pairing: threading.Lock = field(default_factory=threading.Lock)
-    """Guards those two."""
+    """Guards those three."""
+    in_state: set[str] = field(default_factory=set)
+    """ARNs of the groups that have been refreshed, which are therefore no orphans."""
     edits: dict[str, frozenset[str]] = field(default_factory=dict)
     """By ARN. Of a replacement's two Plan calls, only the first has ignore_changes applied."""
     checked: dict[str, list[Problem]] = field(default_factory=dict)
     """By ARN, so that those two calls read the cluster once."""
+    succeeded: set[str] = field(default_factory=set)
+    """ARNs of the members of lineages for which this plan creates a successor."""
+    warned: set[Problem] = field(default_factory=set)
+    """The warnings that several groups would give, and that one has given."""
+    warning: threading.Lock = field(default_factory=threading.Lock)
     going: Planned = field(default_factory=dict)
     """The cuts and destroys that take nodes out of their clusters."""
     unfinished: dict[str, list[Group]] = field(default_factory=dict)
@@ -46,3 +59,10 @@ class Run:
     """By region and cluster: a running node group whose size resource is destroyed."""
     node_groups_coming: set[tuple[str, str]] = field(default_factory=set)
     """The regions and clusters that get a new node group, at an address of its own."""
+
+    def once(self, problems: Iterable[Problem]) -> list[Problem]:
+        """Leaves out the warnings that another group has given, as about a shared cluster."""
+        with self.warning:
+            fresh = [each for each in dict.fromkeys(problems) if each not in self.warned]
+            self.warned.update(each for each in fresh if each.warning)
+        return fresh

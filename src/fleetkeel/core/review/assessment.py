@@ -11,6 +11,8 @@ from fleetkeel.core.review.live import Live
 from fleetkeel.core.review.plan import NODE_GROUP, NODE_GROUP_SIZE, Action, Plan
 from fleetkeel.core.review.report import PODS_NOT_CHECKED, Outcome, Report, Severity, Size
 from fleetkeel.core.review.resizing import starting_size
+from fleetkeel.core.review.secrets import listed
+from fleetkeel.core.values import UNKNOWN, Value, Values, is_known, only
 
 _WITHOUT_AWS = (
     "So sizes are those that the plan saw, and attachments, tags and hooks that it does not "
@@ -53,7 +55,8 @@ def _new(group: PlannedGroup, predecessors: dict[str, Outcome], fleet: Fleet) ->
     else:  # In the first of two applies, its predecessor stays.
         lineage = group.policy.lineage
         members = [each for each in fleet.groups if lineage and each.last_policy.lineage == lineage]
-        source = max(members, key=lambda each: each.capacity, default=None)
+        nearby = [each for each in members if successors.shares_a_zone(group, each)]
+        source = max(nearby or members, key=lambda each: each.capacity, default=None)
         is_hidden = group.hides_size or bool(source and source.hides_size)
         size = Size(None, starting_size(group, source), is_hidden)
     return Outcome(group.resource, fleet.secrets.hide(text(group.after["name"])) or None, size)
@@ -83,8 +86,30 @@ def _not_checked(shown: list[Outcome], fleet: Fleet) -> Iterator[str]:
         reasons = dict.fromkeys(_reason(each, fleet) for each in fleet.live.obstacles)
         which = "Some groups were" if any(e.was_read_live for e in shown) else "The live fleet was"
         yield " ".join((f"{which} not read.", *reasons, _WITHOUT_AWS))
+    if unsized := [each.resource.address for each in shown if _lacks_size(each)]:
+        yield (
+            f"The plan holds a null for the size of {listed(unsized)}, so what it does to the "
+            "running instances was not checked."
+        )
     if any(each.drain for each in shown):
         yield PODS_NOT_CHECKED
+
+
+def _lacks_size(outcome: Outcome) -> bool:
+    """A live read makes up for the size before the change, but not for the one after it."""
+    resource = outcome.resource
+    is_unread = bool(resource.before) and not outcome.was_read_live
+    is_updated = resource.action is Action.UPDATE
+    return (is_unread and _size(resource.before) is None) or (
+        is_updated and _size(resource.after) is None
+    )
+
+
+def _size(values: Values) -> Value:
+    if scaling := values.get("scaling_config"):
+        return only(scaling).get("desired_size") if is_known(scaling) else UNKNOWN
+    live = values.get("live_capacity")
+    return values.get("desired_capacity") if live is None else live
 
 
 def _reason(obstacle: Problem, fleet: Fleet) -> str:

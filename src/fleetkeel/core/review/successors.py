@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.arguments import Arguments
 from fleetkeel.core.model.declaration import Record
+from fleetkeel.core.model.policy import Policy
+from fleetkeel.core.plan import redaction
 from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.review import groups
 from fleetkeel.core.review.fleet import Fleet
-from fleetkeel.core.review.groups import PlannedGroup, number, text
+from fleetkeel.core.review.groups import PlannedGroup, items, number, text
 from fleetkeel.core.review.order import Answer, Step, writing
 from fleetkeel.core.review.plan import GROUP, Action, Resource
 from fleetkeel.core.review.resizing import least_capacity, starting_size
@@ -109,9 +111,9 @@ class _Candidates:
         lineage = old.last_policy.lineage
         found = [each for each in self._members[lineage] if _fits(each, old)] if lineage else []
 
-        def rank(each: PlannedGroup) -> tuple[bool, bool, int]:
+        def rank(each: PlannedGroup) -> tuple[bool, bool, bool, int]:
             is_same = each.resource.address == old.resource.address
-            return is_same, each.resource.is_created, each.capacity
+            return is_same, shares_a_zone(each, old), each.resource.is_created, each.capacity
 
         return max(found, key=rank, default=None)
 
@@ -136,6 +138,12 @@ class _Candidates:
         return max(found, key=lambda each: each.capacity, default=None)
 
 
+def shares_a_zone(new: PlannedGroup, old: PlannedGroup) -> bool:
+    """As far as a plan shows it: a new group's zones are often known only by its subnets."""
+    names = ("vpc_zone_identifier", "availability_zones")
+    return any(set(items(new.after[name])) & set(items(old.before[name])) for name in names)
+
+
 def _remains(group: PlannedGroup) -> bool:
     if group.resource.is_created:
         return True
@@ -145,9 +153,16 @@ def _remains(group: PlannedGroup) -> bool:
 
 def _fits(other: PlannedGroup, old: PlannedGroup) -> bool:
     """Whether they are in one cluster, as far as is known of both."""
-    theirs = Placement(groups.region(other.after), other.clusters_after, other.policy.drain)
-    ours = Placement(groups.region(old.before), placement.clusters(old.tags), old.last_policy.drain)
+    theirs = Placement(groups.region(other.after), other.clusters_after, _drain(other.policy))
+    ours = Placement(
+        groups.region(old.before), placement.clusters(old.tags), _drain(old.last_policy)
+    )
     return ours.difference(theirs) is None
+
+
+def _drain(policy: Policy) -> str | None:
+    """A plan does not show one that is set in the provider's block."""
+    return None if policy.drain == redaction.HIDDEN else policy.drain
 
 
 def _outside(fleet: Fleet) -> Iterator[PlannedGroup]:
@@ -172,7 +187,7 @@ def _successor(
     if units.of(old.now.arguments) != units.of(new.after):
         capacity = None
     elif new.resource.is_created:
-        lineage = old.tags.get(marks.LINEAGE, old.last_policy.lineage)
+        lineage = old.last_policy.lineage or old.tags.get(marks.LINEAGE)
         capacity = starting_size(new, old if lineage and lineage == new.policy.lineage else None)
         if new.resource.is_fleetkeel and new.resource.address == old.resource.address:
             capacity = _in_its_place(new, old, capacity)

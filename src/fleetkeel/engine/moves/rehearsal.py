@@ -1,6 +1,6 @@
 """Finds, for a plan, what would stop the destroy of a group with a lineage or a drain."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -17,10 +17,10 @@ from fleetkeel.core.moves.gate.placement import NO_FIT, NO_ROOM
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import in_an_apply
-from fleetkeel.core.plan import destruction, forecast
+from fleetkeel.core.plan import destruction, redaction, replacement_notices
 from fleetkeel.core.plan.reductions import Planned, Reduction, has_cut
 from fleetkeel.core.problems import Problem, Refusal, warning
-from fleetkeel.core.rules import default_drain, membership, ownership, placement, readiness
+from fleetkeel.core.rules import default_drain, lineage, membership, ownership, placement, readiness
 from fleetkeel.core.schema.group import ATTACHMENTS
 from fleetkeel.engine import clusters
 from fleetkeel.engine.lineages import Lineage
@@ -39,6 +39,7 @@ def of_destroy(
     planned: Planned,
     *,
     is_replaced: bool,
+    destroyed: Container[str] = (),
 ) -> list[Problem]:
     """`draining` says where and how the nodes are drained, if they are."""
     running, drain = reads.active_refresh(aws, group.name), draining.drain
@@ -55,11 +56,13 @@ def of_destroy(
     problems = problems or succession.against_handing_over(group)
     if last.policy.lineage and not is_replaced:
         members = Lineage(aws, last.policy.lineage, placement.of_group(group, drain))
-        heir = _successor(group, members, problems)
+        heir = _successor(group, members, destroyed, problems)
         drain = drain or (membership.drain_for_predecessors(heir) if heir else None)
         problems += _handover(aws, last, group, heir, drain) if heir else ()
     elif drain and not is_replaced:
-        problems.append(warning("The group will be drained", forecast.draining(group, drain)))
+        problems.append(
+            warning("The group will be drained", replacement_notices.draining(group, drain))
+        )
     if drain:
         has_heir = is_replaced or bool(last.policy.lineage)
         if not has_heir:
@@ -82,10 +85,14 @@ def of_drain(
     return [each for each in found if not (has_heir and each.summary in _ABOUT_ROOM)]
 
 
-def _successor(group: Group, members: Lineage, problems: list[Problem]) -> Group | None:
+def _successor(
+    group: Group, members: Lineage, destroyed: Container[str], problems: list[Problem]
+) -> Group | None:
     """Only warns, since the same apply may create or edit the successor."""
     try:
-        choice = succession.successor(group, 0, members.members(), may_appear=False)
+        found = [each for each in members.members() if each.name not in destroyed]
+        found = lineage.own_successors(group, found, counts_failed=True) or found
+        choice = succession.successor(group, 0, found, may_appear=False)
     except Refusal as refusal:
         reasons = " ".join(each.detail for each in refusal.problems)
     else:
@@ -107,7 +114,7 @@ def _handover(
         "The group will hand over",
         f"{old.name} has a live capacity of {old.desired}. Unless this apply creates a newer "
         f"member, {heir.name}, now at {heir.desired}, takes that over first. "
-        f"{forecast.draining(old, drain)}",
+        f"{replacement_notices.draining(old, drain)}",
     )
     theirs = {key for name, key in ownership.foreign(old, last) if name in ATTACHMENTS}
     attached = {key: kind for key, kind in old.attachments.items() if key in theirs}
@@ -154,10 +161,10 @@ def if_accessible(
     """A plan that cannot read a cluster which the user has named says so, and goes on."""
     try:
         with errors.explained():
-            return check()
+            return [redaction.without_drain(each, policy) for each in check()]
     except Refusal as refusal:
         if policy.is_drain_implied:
             return [out_of_reach(policy, refusal)]
-        reason = refusal.problems[0].detail
+        reason = redaction.without_drain(refusal.problems[0], policy).detail
         detail = f"This plan could not check the drain; the apply will. {reason}"
         return [warning("The cluster was not checked", detail)]

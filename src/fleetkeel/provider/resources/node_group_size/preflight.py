@@ -1,4 +1,4 @@
-"""What a plan says will happen to a node group's nodes, and which orders it refuses."""
+"""Checks, in a plan, a node group's cut, replacement or removal, and says what it will do."""
 
 from collections.abc import Iterator
 
@@ -19,6 +19,7 @@ from fleetkeel.engine.apply.draining import check_scale_in
 from fleetkeel.engine.moves import rehearsal
 from fleetkeel.provider.context import Context, is_teardown
 from fleetkeel.provider.resources.node_group_size import meaning
+from fleetkeel.provider.resources.node_group_size.private import Condition
 
 _UNSAFE = "The node group cannot hand over"
 _BRIEF_DRAIN = "EKS would end them all at once, with five minutes' drain whatever their budgets say"
@@ -60,7 +61,7 @@ def of_replacement(context: Context, prior: Values, planned: Values) -> tuple[in
         return size, problems
     how = "ends the old nodes, which only EKS drains"
     if policy.drains("destroy"):
-        how = f"drains the old nodes in {policy.drain}, within their pods' budgets"
+        how = "drains the old nodes within their pods' budgets"
         out_of_reach = default_drain.node_group_out_of_reach
         problems += rehearsal.of_drain(
             aws, old, policy, context.run.going, has_heir=True, out_of_reach=out_of_reach
@@ -80,7 +81,7 @@ def _group_behind(aws: Region, values: Values) -> Group | None:
 
 
 def _size_to_take_over(aws: Region, old: Group, prior: Values, planned: Values) -> int:
-    """An earlier apply may have got some or all of the way."""
+    """An earlier apply may have shrunk the old node group, or grown the new one, already."""
     entry = journal.unfinished(old)
     is_created = is_known([planned[name] for name in (*meaning.IDENTITY, "node_group_arn")])
     new = (
@@ -119,8 +120,15 @@ def _obstacles(aws: Region, old: Group, size: int, planned: Values) -> Iterator[
         yield Problem("Maximum is too small", detail, ("max_size",))
 
 
-def of_removal(context: Context, prior: Values) -> list[Problem]:
+def of_removal(context: Context, prior: Values, condition: Condition) -> list[Problem]:
     """A provider cannot see whether the node group goes too, or only Fleetkeel's part in it."""
+    if condition in ("moving", "cutting") and not is_teardown():
+        name = str(NodeGroupName(prior["cluster_name"], prior["node_group_name"]))
+        detail = (
+            f"{name} is in the middle of a move. Finish it with {command('resume', name)} first. "
+            f"{command('status', name)} says how to undo it instead."
+        )
+        return [Problem("A move is unfinished", detail)]
     is_guarded = prior["node_group_arn"] and meaning.policy_of(context, prior).drains("destroy")
     if not is_guarded or not prior["live_capacity"] or is_teardown():
         return []
@@ -142,7 +150,7 @@ def of_addition(context: Context, planned: Values) -> list[Problem]:
 
 
 def _swap(context: Context, place: tuple[str, str]) -> list[Problem]:
-    """Terraform plans the two side by side. The one that says so later sees both."""
+    """Terraform plans the removal and the addition in either order, so the later one refuses."""
     old = context.run.node_groups_going.get(place)
     if not old or place not in context.run.node_groups_coming:
         return []

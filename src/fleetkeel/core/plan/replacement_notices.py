@@ -1,4 +1,4 @@
-"""What a plan says about a replacement, a new member of a lineage, or a destroy."""
+"""The warnings of a plan that creates, replaces or destroys a group. notices.py has an update's."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,12 +6,12 @@ from dataclasses import replace
 from fleetkeel.core.model import creates, journal, marks
 from fleetkeel.core.model.declaration import Declaration, Record
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves import checks
-from fleetkeel.core.plan import creation
+from fleetkeel.core.plan import creation, destruction
 from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import default_drain, lineage, membership, ownership, placement, units
+from fleetkeel.core.rules.orphans import can_take_over
 from fleetkeel.core.rules.units import Unit
 from fleetkeel.core.schema.group import ATTACHMENTS, TERMINATING
 from fleetkeel.core.values import Values
@@ -31,7 +31,7 @@ def in_place_only(problem: Problem) -> Problem:
 
 
 def replacement(wanted: Declaration, last: Record, old: Group, new: NewGroup) -> Problem:
-    """`old` needs its hooks read."""
+    """`old` must have been read with its hooks."""
     inherits = bool(wanted.policy.lineage)
     kept = lineage.attachments_to_inherit(wanted, old) if inherits else {}
     kept = {**kept, **dict.fromkeys(membership.attachments(wanted.arguments), "")}
@@ -45,7 +45,7 @@ def replacement(wanted: Declaration, last: Record, old: Group, new: NewGroup) ->
         if inherits
         else f"The new group {_start(wanted, old, None)}{_growth(old, new)}."
     )
-    drain = draining_policy(last, old, new).drain
+    drain = destruction.draining_policy(last, old, new).drain
     first = " Without create_before_destroy, their pods must fit on the rest of the cluster."
     return warning(
         "The group will be replaced",
@@ -62,29 +62,9 @@ def _growth(old: Group, new: NewGroup) -> str:
     return "" if size == new.size else f", and is then brought to {size}"
 
 
-def draining_policy(last: Record, old: Group, new: NewGroup | None) -> Policy:
-    """How a destroy drains: as the old group's policy says, or the new one's, or else its tags.
-
-    Its `drain` is None if it does not. `old` needs its hooks read, if `may_be_left_to_a_hook`.
-    """
-    policy = replace(last.policy, force_after=(new and new.force_after) or last.policy.force_after)
-    if new and new.drain and not policy.drains("destroy"):
-        return replace(policy, drain=new.drain, drain_on=None)
-    # AWS may run no hook in a forced delete.
-    hooks = () if last.declared.get("force_delete") else old.hooks or ()
-    policy = default_drain.applied(policy, old.tags, hooks)
-    return (
-        policy if policy.drains("destroy") else replace(policy, drain=None, is_drain_implied=False)
-    )
-
-
-def may_be_left_to_a_hook(last: Record, old: Group) -> bool:
-    return default_drain.applied(last.policy, old.tags).is_drain_implied
-
-
 def draining(old: Group, where: str | None) -> str:
     if where:
-        return f"The nodes of {old.name} are drained in {where} before they end."
+        return f"The nodes of {old.name} are drained before they end."
     hooks = (hook["lifecycle_transition"] for hook in old.hooks or ())
     unless = ", unless its termination hook sees to that" * (TERMINATING in hooks)
     return f"The instances of {old.name} end without a drain{unless}."
@@ -110,7 +90,7 @@ def _attachments(wanted: Declaration, old: Group) -> str:
 
 
 def new_member(wanted: Declaration, old: Group) -> Iterator[Problem]:
-    """A plain create, a renamed key and a tainted group all look like this to a provider."""
+    """A provider cannot tell a plain create from a renamed key or a tainted group's replacement."""
     if creation.is_size_known(wanted):
         if problems := units.mismatch(old, "its successor", wanted.arguments):
             yield from problems
@@ -128,7 +108,7 @@ def new_member(wanted: Declaration, old: Group) -> Iterator[Problem]:
     # The CLIs show only one of the warnings that share a summary.
     yield warning(
         f"The new group succeeds {old.name}",
-        f'{old.name}, in lineage "{wanted.policy.lineage}", has a live capacity of {old.desired}. '
+        f"{old.name} has the same lineage, and a live capacity of {old.desired}. "
         f"The new group {_start(wanted, old, old)}. {_attachments(wanted, old)}{fate} If it has "
         "nothing to do with this group, choose another lineage.",
     )
@@ -162,26 +142,26 @@ def against_limit(wanted: Declaration, old: Group) -> Iterator[Problem]:
     yield from units.over_limit(before, old.desired, after, size, limit)
 
 
-def unsettled_member(name: str, found: Sequence[Group]) -> Problem:
+def unsettled_member(found: Sequence[Group]) -> Problem:
     return warning(
         "The predecessor is not known yet",
-        f'Lineage "{name}" has {listed([f"{g.name} at {g.desired}" for g in found])}. The new '
+        f"Its lineage has {listed([f'{g.name} at {g.desired}' for g in found])}. The new "
         "group's subnets, tags or drain are not known until apply. If they put it in the same "
         "cluster, it inherits that size and the attachments.",
     )
 
 
-def namesakes(name: str, elsewhere: Mapping[str, str]) -> Problem:
+def namesakes(elsewhere: Mapping[str, str]) -> Problem:
     groups = listed([f"{group} (by its {what})" for group, what in elsewhere.items()])
     return warning(
         "The new group has no predecessor",
-        f'Lineage "{name}" is also used in another cluster: {groups}. The new group inherits '
+        f"Its lineage is also used in another cluster: {groups}. The new group inherits "
         "nothing from there, and starts at its configured size.",
     )
 
 
 def orphans(wanted: Declaration, unfinished: Sequence[Group]) -> Iterator[Problem]:
-    """A create that failed has said so, and its group is in the state."""
+    """A group that is marked as failed is no orphan: its create lived to return its state."""
     prefix, name = wanted.arguments["name_prefix"], wanted.policy.lineage
     for group in unfinished:
         is_ours = (
@@ -189,23 +169,34 @@ def orphans(wanted: Declaration, unfinished: Sequence[Group]) -> Iterator[Proble
             or (isinstance(prefix, str) and prefix and group.name.startswith(prefix))
             or (name and group.tags.get(marks.LINEAGE) == name)
         )
-        if is_ours and not (creates.failure(group) or group.deleting):
+        if can_take_over(wanted, group):
+            yield warning(
+                f"{group.name} will be taken over",
+                f"A create with the same arguments began {group.name} and has not finished. Unless "
+                "that create is still running, this apply finishes it instead of making another "
+                f"group. It runs at {group.desired}, and none of its instances is ended.",
+            )
+        elif is_ours and not (creates.failure(group) or group.deleting):
             yield warning(
                 f"{group.name} may be an orphan",
                 f"{creates.describe(group)} It runs at {group.desired}, attached to "
-                f"{listed(group.attachments) or 'nothing'}, and this plan creates another.",
+                f"{listed(group.attachments) or 'nothing'}. This apply takes it over only if it "
+                "was created with the same arguments, and is no larger than max_size.",
             )
 
 
 def neighbours(state: Values, last: Record, old: Group) -> Iterator[Problem]:
     attached = [key for name, key in ownership.foreign(old, last) if name in ATTACHMENTS]
-    is_cared_for = last.policy.lineage or last.policy.drain or placement.clusters(old.tags)
-    if state["outlived_by"] is None and old.desired and (attached or is_cared_for):
+    is_drained_or_succeeded = (
+        last.policy.lineage or last.policy.drain or placement.clusters(old.tags)
+    )
+    if state["outlived_by"] is None and old.desired and (attached or is_drained_or_succeeded):
         yield warning(
             "What the old nodes need may be destroyed first",
-            f"Terraform may remove the attachments, access entry, role policies and security "
-            f"group rules of {old.name} while its instances still run. Run `fleetkeel adopt`, or "
-            "add these lines, and apply that by itself before this change:\n"
+            "Terraform may remove an old group's attachments, access entry, role policies and "
+            "security group rules while its instances still run. Run `fleetkeel adopt`, or add "
+            "these lines for each group that this plan removes or replaces, and apply that by "
+            "itself before this change:\n"
             "  outlived_by = [aws_eks_access_entry.NAME.id]  # on the group; [] if there is none\n"
             "  lifecycle { create_before_destroy = true }    # on each attachment\n"
             'See "Keep what the nodes need" in docs/adopting.md.',
