@@ -17,7 +17,7 @@ def summary(part: str) -> str:
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         "python -m devtools.bench",
-        description="Measure the figures in docs/performance.md.",
+        description="Measure the figures in docs/contributing/performance.md.",
         epilog="\n".join(["parts:", *(f"  {part:<10} {summary(part)}" for part in PARTS)]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

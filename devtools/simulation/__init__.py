@@ -1,1 +1,4 @@
-"""Runs the real provider and rollout against the sandbox, with faults. See docs/simulation.md."""
+"""Runs the real provider and rollout against the sandbox, with faults.
+
+See docs/contributing/simulation.md.
+"""

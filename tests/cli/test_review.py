@@ -250,7 +250,7 @@ def test_an_encrypted_plan_is_shown_by_opentofu(tmp_path):
 
 
 def test_the_page_explains_every_kind_of_finding():
-    page = (ROOT / "docs/review.md").read_text()
+    page = (ROOT / "docs/reference/review.md").read_text()
     assert set(re.findall(r"^\| `([a-z-]+)` \| [A-Z].* \| .* \|$", page, re.M)) == set(Kind)
 
 
@@ -259,7 +259,7 @@ def test_the_pages_example_is_what_it_prints(run, monkeypatch):
     before = group("workers", 45, tag=[*NODE_TAGS, tag("backup")])
     after = before | {"desired_capacity": 3, "tag": NODE_TAGS}
     printed = run(Draft().add("aws_autoscaling_group.workers", UPDATE, before, after)).out
-    assert printed in (ROOT / "docs/review.md").read_text()
+    assert printed in (ROOT / "docs/reference/review.md").read_text()
 
 
 def test_a_remedy_is_given_once(run):

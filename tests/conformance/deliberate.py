@@ -1,5 +1,6 @@
 """Every place where the providers may differ. Each must occur, and each reason is a row of
-docs/differences.md. Capitalised paths are the group's in AWS; the others are outputs in state."""
+docs/reference/differences.md. Capitalised paths are the group's in AWS; the others are outputs in
+state."""
 
 from typing import NamedTuple
 

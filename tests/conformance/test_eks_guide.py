@@ -1,6 +1,7 @@
-"""Follows the numbered steps of docs/eks.md, with a module of our own and a real control plane.
+"""Follows the guides to an AMI and an upgrade, with a module of our own and a real control plane.
 
-tests/overrides/test_guides.py follows the rest of the page, which needs no cluster.
+It takes their `diff` and `console` blocks in order. tests/overrides/test_guides.py follows the
+guide to adoption, which needs no cluster.
 """
 
 import re
@@ -13,13 +14,15 @@ from devtools.demo.stage import fewest_in_service
 from devtools.eks_cluster import eks_cluster
 from devtools.workspace import Workspace
 from fleetkeel.sandbox import FastClock, Sandbox
-from tests.overrides.test_guides import blocks, shell
+from tests.overrides.test_guides import configuration, shell
 
 pytestmark = pytest.mark.cluster
 
-PAGE = (toolchain.ROOT / "docs" / "eks.md").read_text()
-STEPS = re.findall(r"^   ```(\w+)\n(.*?)^   ```", PAGE, re.DOTALL | re.MULTILINE)
+GUIDES = toolchain.ROOT / "docs/guides"
+PAGES = "".join((GUIDES / name).read_text() for name in ("roll-an-ami.md", "upgrade-a-cluster.md"))
+STEPS = re.findall(r"^   ```(diff|console)\n(.*?)^   ```", PAGES, re.DOTALL | re.MULTILINE)
 NODES = 2
+"""In each zone's group."""
 CLUSTER = """
 variable "name" {}
 variable "self_managed_node_groups" {}
@@ -39,7 +42,7 @@ variable "group" {}
 
 resource "aws_launch_template" "this" {
   name          = var.name
-  image_id      = try(var.group.ami_id, "ami-12c6146b")
+  image_id      = var.group.ami_id
   instance_type = "m5.large"
 }
 resource "aws_autoscaling_group" "this" {
@@ -55,7 +58,8 @@ resource "aws_autoscaling_group" "this" {
   instance_refresh { strategy = "Rolling" }
   dynamic "tag" {
     for_each = merge(
-      var.group.autoscaling_group_tags, { "kubernetes.io/cluster/${var.cluster}" = "owned" }
+      try(var.group.autoscaling_group_tags, {}),
+      { "kubernetes.io/cluster/${var.cluster}" = "owned" },
     )
     content {
       key                 = tag.key
@@ -84,15 +88,6 @@ def edited(text, diff):
     return text.replace(old, new)
 
 
-def configuration():
-    """As the page has it before its first numbered step, but with fewer nodes."""
-    (_, text), *rest = blocks("eks.md")
-    for diff in (block for language, block in rest if language == "diff"):
-        text = edited(text, diff)
-    text = text.replace("desired_size = 50", f"desired_size = {NODES}")
-    return re.sub(r"source .*\n *version .*", 'source = "./eks"', text)
-
-
 def deploy(client):
     labels = {"app": "web"}
     containers = [{"name": "web", "image": "none"}]
@@ -110,11 +105,15 @@ def evictions(client):
 
 def fleet(sandbox):
     groups = sandbox.call("DescribeAutoScalingGroups")["AutoScalingGroups"]
-    return [
+    return sorted(
         (group["AutoScalingGroupName"], instance["LaunchTemplate"]["Version"])
         for group in groups
         for instance in group["Instances"]
-    ]
+    )
+
+
+def in_each_zone(prefix, version):
+    return [(f"{prefix}-{zone}", version) for zone in "abc" for _ in range(NODES)]
 
 
 def test_a_new_ami_and_an_upgrade_are_both_drained(cluster, tmp_path):
@@ -122,7 +121,7 @@ def test_a_new_ami_and_an_upgrade_are_both_drained(cluster, tmp_path):
     work = abridged.offer(Workspace(tmp_path, toolchain.program("tofu"), sandbox.environment()))
     work.write(CLUSTER, "eks/main.tf")
     work.write(GROUP, "eks/group/main.tf")
-    work.write(configuration())
+    work.write(configuration("./eks"))
     work.init()
     work.fleetkeel("adopt")
     work.apply()
@@ -143,9 +142,9 @@ def test_a_new_ami_and_an_upgrade_are_both_drained(cluster, tmp_path):
             after_each_apply.append((fleet(sandbox), evictions(client) - evicted >= NODES))
 
     assert after_each_apply == [
-        ([("workers", "2")] * NODES, True),
-        ([("workers", "2")] * NODES, False),
-        ([("workers-1-34", "1")] * NODES, True),
+        (in_each_zone("workers", "2"), True),
+        (in_each_zone("workers", "2"), False),
+        (in_each_zone("workers-1-34", "1"), True),
     ]
-    assert fewest_in_service(sandbox, since) >= NODES
+    assert fewest_in_service(sandbox, since) >= 3 * NODES
     assert "StartInstanceRefresh" not in {call.action for call in sandbox.writes()}

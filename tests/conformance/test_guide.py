@@ -1,4 +1,4 @@
-"""Follows docs/adopting.md, with the selected programs and with the oldest that we support."""
+"""Follows docs/reference/adopting.md, with the selected programs and the oldest supported."""
 
 import re
 
@@ -11,7 +11,7 @@ from tests.conformance import clis
 
 pytestmark = pytest.mark.conformance
 
-GUIDE = (toolchain.ROOT / "docs" / "adopting.md").read_text()
+GUIDE = (toolchain.ROOT / "docs/reference/adopting.md").read_text()
 BLOCKS = re.findall(r"^```hcl\n# (.+)\n((?s:.*?))^```", GUIDE, re.MULTILINE)
 FILES = dict(BLOCKS)
 PLAN = re.search(r"^```text\n((?s:.*?))^```", GUIDE, re.MULTILINE)[1]

@@ -1,4 +1,4 @@
-"""The rows of docs/differences.md that need someone else's hand, or a faulty configuration."""
+"""Rows of docs/reference/differences.md that need another writer, or a faulty configuration."""
 
 from dataclasses import dataclass
 

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.conformance
 
 ANY = object()
 CREATE, UPDATE = "CreateAutoScalingGroup", "UpdateAutoScalingGroup"
-# By the row of docs/differences.md that gives its reason: the subject, theirs and ours.
+# By the row of docs/contributing/inside-the-provider.md that gives its reason: the subject,
+# theirs and ours.
 ALLOWED = {
     "A group is created empty": [
         (f"{CREATE}.MinSize", ANY, 0),
@@ -93,5 +94,5 @@ def test_requests_differ_exactly_where_they_are_meant_to(theirs, ours):
 
 
 def test_each_difference_is_documented():
-    page = (toolchain.ROOT / "docs" / "differences.md").read_text()
+    page = (toolchain.ROOT / "docs/contributing/inside-the-provider.md").read_text()
     assert [row for row in ALLOWED if f"\n| {row} |" not in page] == []

@@ -71,7 +71,7 @@ def test_their_outputs_are_final_only_after_the_next_refresh(theirs):
 
 
 def test_every_allowed_difference_is_about_a_case_and_is_documented():
-    page = (toolchain.ROOT / "docs" / "differences.md").read_text()
+    page = (toolchain.ROOT / "docs/reference/differences.md").read_text()
     reasons = {each.reason for each in deliberate.DIFFERENCES}
     rows = reasons | {deliberate.FRESH_OUTPUTS, deliberate.DEFAULT_TAGS}
     rows |= {f"`{name}`" for name in deliberate.ADDED_ATTRIBUTES}

@@ -49,5 +49,6 @@ def test_the_documented_policy_is_exactly_what_the_code_calls():
         model = session.get_service_model(service)
         (operation,) = (each for each in model.operation_names if xform_name(each) == name)
         called.add(iam_action(model.signing_name, operation))
-    policy = json.loads((ROOT / "docs/iam.md").read_text().split("```json")[1].split("```")[0])
+    page = (ROOT / "docs/reference/access.md").read_text()
+    policy = json.loads(page.split("```json")[1].split("```")[0])
     assert {action for statement in policy["Statement"] for action in statement["Action"]} == called

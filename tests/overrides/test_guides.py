@@ -31,12 +31,19 @@ def shell(work, command, **variables):
     return " ".join(done.stdout.split())
 
 
+def configuration(source):
+    """The guides' cluster, with a group for each of three zones. Our modules ignore subnets."""
+    _, text = blocks("guides/adopt.md")[0]
+    subnets = 'variable "subnet_ids" { default = ["subnet-a", "subnet-b", "subnet-c"] }\n'
+    return re.sub(r"source .*\n *version .*", f'source = "{source}"', text) + subnets
+
+
 def with_our_module(work, sandbox):
     template = f'variable "launch_template" {{ default = "{sandbox.launch_template()}" }}'
     cluster = fleet.CLUSTER.replace('variable "launch_template" {}', template)
     files = {"main.tf": cluster, "modules/node-group/neighbours.tf": fleet.NEIGHBOURS}
     source = publish(work.home / "eks", fleet.FILES | files)
-    work.write(re.sub(r"source .*\n *version .*", f'source = "{source}"', blocks("eks.md")[0][1]))
+    work.write(configuration(source))
 
 
 @pytest.fixture
@@ -46,15 +53,15 @@ def sandbox():
 
 
 @pytest.mark.conformance
-def test_the_eks_guide_holds_from_adoption_to_going_back(tmp_path, sandbox):
+def test_the_guide_holds_from_adoption_to_going_back(tmp_path, sandbox):
     work = abridged.offer(workspace(tmp_path, toolchain.program("tofu"), sandbox.environment()))
     with_our_module(work, sandbox)
     work.init()
     work.apply()
-    sandbox.call("SetDesiredCapacity", AutoScalingGroupName="demo-workers", DesiredCapacity=45)
+    sandbox.call("SetDesiredCapacity", AutoScalingGroupName="demo-workers-a", DesiredCapacity=5)
 
     sizes, output = [], ""
-    for language, text in blocks("eks.md")[1:]:
+    for language, text in blocks("guides/adopt.md")[1:]:
         lines = text.splitlines(keepends=True)
         if language == "hcl":
             assert "".join(lines[1:]) in (work.path / "fleetkeel.hcl").read_text()
@@ -70,8 +77,8 @@ def test_the_eks_guide_holds_from_adoption_to_going_back(tmp_path, sandbox):
                     output = shell(work, line[2:])
                 else:
                     assert line.strip() in output
-            sizes.append(sandbox.group("demo-workers")["DesiredCapacity"])
-    assert sizes == [45, 45, 50, 50, 50]
+            sizes.append(sandbox.group("demo-workers-a")["DesiredCapacity"])
+    assert sizes == [5, 5, 8, 8, 8]
     assert not list(work.path.glob("*fleetkeel*"))
 
 
@@ -84,19 +91,19 @@ def test_the_references_example_takes_effect(tmp_path, sandbox):
         rule("", "aws_sqs_queue.tagged") + rule("", "aws_iam_group.untagged", "", 'name = "a"'),
         "database/main.tf",
     )
-    work.write(blocks("overrides.md")[0][1], "fleetkeel.hcl")
+    work.write(blocks("reference/overrides.md")[0][1], "fleetkeel.hcl")
     listing = work.fleetkeel("init").text
     assert "untagged prevent_destroy = true module." in listing
     assert 'queue.tagged prevent_destroy = true ignore_changes = [tags["Owner"]]' in listing
     assert "ignore_changes = [load_balancers] (no longer desired_capacity)" in listing
-    (group,) = (after for address, after in updates(work).items() if "autoscaling" in address)
-    assert group["ignore_failed_scaling_activities"] is True
-    assert group["effective_policy"]["max_scale_in_percent"] == "25"
+    groups = [after for address, after in updates(work).items() if "autoscaling" in address]
+    assert [group["ignore_failed_scaling_activities"] for group in groups] == [True] * 3
+    assert [group["effective_policy"]["max_scale_in_percent"] for group in groups] == ["25"] * 3
 
 
 def recipe(index):
     """The commands of one recipe, in the order in which its service would run them."""
-    language, text = blocks("automation.md")[index]
+    language, text = blocks("reference/automation.md")[index]
     if language == "yaml":
         steps = re.findall(r"- (?:run: (.*)|plan$)", text, re.MULTILINE)
         return [step or "terraform plan -out=tfplan" for step in steps]
@@ -111,7 +118,9 @@ def test_a_recipe_for_automation_plans_a_fresh_checkout_with_the_overrides(tmp_p
     source = publish(tmp_path / "module", {"main.tf": rule("", "null_resource.a")})
     work.write(f'module "m" {{ source = "{source}" }}')
     work.write(rule("m", "null_resource.a", "", 'triggers = { a = "given" }'), "fleetkeel.hcl")
-    if generated := re.search(r"<<-EOT\n(.*)EOT", blocks("automation.md")[index][1], re.DOTALL):
+    if generated := re.search(
+        r"<<-EOT\n(.*)EOT", blocks("reference/automation.md")[index][1], re.DOTALL
+    ):
         work.write(generated[1], "providers_override.tf")
     work.fleetkeel("init")
     shutil.rmtree(work.path / ".terraform")

@@ -58,7 +58,7 @@ resource "aws_autoscaling_group" "members" {
 
 
 def bind_role(client, guide):
-    """The one in that text of docs/draining.md, in place of any other."""
+    """The one in that page of the manual, in place of any other."""
     role = yaml.safe_load(re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1])
     binding = {
         "metadata": role["metadata"],
@@ -165,7 +165,7 @@ def test_moves_that_were_killed_with_pods_down_are_finished_with_nothing_lost(tm
         dead = renewals(scene)
         assert len(dead) == len(GROUPS)
 
-        bind_role(plane.client, (ROOT / "docs/draining.md").read_text())
+        bind_role(plane.client, (ROOT / "docs/reference/access.md").read_text())
         work.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
         first_seen = {}
 

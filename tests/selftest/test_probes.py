@@ -42,7 +42,7 @@ def resources(call, owners):
 
 
 def grants():
-    page = (ROOT / "docs/selftest.md").read_text()
+    page = (ROOT / "docs/reference/selftest.md").read_text()
     for statement in json.loads(page.split("```json")[1].split("```")[0])["Statement"]:
         patterns = statement["Resource"]
         for action in statement["Action"]:
@@ -137,8 +137,16 @@ def test_a_request_of_the_engines_that_aws_refuses_is_a_mismatch(account):
 @pytest.mark.parametrize(
     ("probe", "trouble", "remedy"),
     [
-        ("empty-hook-target-refused", lambda f: f.deny("PutLifecycleHook"), "docs/selftest.md"),
-        ("busy-delete-is-invalid", lambda f: f.deny("UpdateAutoScalingGroup"), "docs/selftest.md"),
+        (
+            "empty-hook-target-refused",
+            lambda f: f.deny("PutLifecycleHook"),
+            "docs/reference/selftest.md",
+        ),
+        (
+            "busy-delete-is-invalid",
+            lambda f: f.deny("UpdateAutoScalingGroup"),
+            "docs/reference/selftest.md",
+        ),
         ("create", lambda f: f.deny("PutLifecycleHook"), "autoscaling:PutLifecycleHook"),
         ("create", lambda f: f.deny("GetParameters"), "ssm:GetParameters"),
         ("create", lambda f: f.deny("CreateLaunchTemplate"), "ec2:CreateLaunchTemplate"),

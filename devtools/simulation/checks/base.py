@@ -10,11 +10,11 @@ from devtools.simulation.configs import Config
 from devtools.simulation.history import History
 
 SIGHT_SECONDS = 15
-"""docs/limits.md: a move may act on what it saw so long ago."""
+"""docs/reference/limits.md: a move may act on what it saw so long ago."""
 
 
 def allowance(replicas: int) -> int:
-    """docs/draining.md: how many replicas of a workload without a budget may be down."""
+    """docs/reference/moves.md: how many replicas of a workload without a budget may be down."""
     return max(replicas // 4, 1)
 
 

@@ -78,7 +78,7 @@ class Ownership(Check):
         ledger.theirs -= set(write.removed)
         ledger.ours -= set(write.removed)
         if write.before and write.before.is_moving and not write.after.is_moving:
-            # docs/rolling.md: a move leaves this to the owner, if AWS would end a node.
+            # docs/reference/moves.md: a move leaves this to the owner if AWS would end a node.
             ledger.ours -= {(PROCESS, "AZRebalance")} if write.after.is_uneven else set()
         for key in write.added:
             if write.name in run.created and key[0] == ATTACHMENT and key not in ledger.claimed:

@@ -90,7 +90,7 @@ class Rolls(Check):
     def _compare(self, run: Run, start: Snapshot, group: Snapshot) -> None:
         self.history.count("undisturbed roll")
         name = short(group.name)
-        # docs/rolling.md: rebalancing stays off after an abandon, if it would end a node.
+        # docs/reference/moves.md: an abandon leaves rebalancing off if it would end a node.
         kept = {"AZRebalance"} if run.kind == "abandon" and group.is_uneven else set()
         before, after = (
             (each.min_size, each.max_size, each.has_warm_pool, set(each.names(PROCESS)) - kept)

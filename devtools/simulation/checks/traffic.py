@@ -82,7 +82,7 @@ class Traffic(Check):
             wanted = size if run.config.desired is None else run.config.desired
             return min(size, wanted, run.config.max_size)
         if run.kind == "drain":
-            return min(size, 1)  # docs/karpenter.md: the pods decide how many nodes there are.
+            return min(size, 1)  # With Karpenter, the pods decide how many nodes there are.
         if run.kind == "rollback":
             return min(size, self._shifted.get(run.destination, 0))
         if run.kind == "shift":

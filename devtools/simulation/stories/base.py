@@ -176,7 +176,7 @@ class Story:
         self.end_move(roll_back if self.random.random() < 0.5 else partial(shift, rollback=False))
 
     def _would_detach_local_pods(self, green: str) -> bool:
-        """docs/blue-green.md: a rollback pauses for them, and names their target group."""
+        """docs/reference/messages.md: a rollback pauses for them, and names their target group."""
         account = self.account
         return any(
             service.is_attached

@@ -14,7 +14,7 @@ from fleetkeel.core.problems import Problem, Refusal
 if TYPE_CHECKING:
     from fleetkeel.selftest.lab import Lab
 
-# What stands in the way of a question without answering it, as AWS words it, and the remedy.
+# Errors that keep a probe from getting an answer: AWS's words for each, and its remedy.
 _OBSTACLES = {
     "not eligible for free tier": "Give --instance-type t3.micro, which a free account may run.",
     "LimitExceeded|TooMany|vcpu capacity|(vcpu|instance) limit|quota": (
@@ -25,7 +25,7 @@ _OBSTACLES = {
     ),
     "assume role": "The account's service-linked role is new. Run again in a minute.",
     "pending ?verification|being validated": "Run again when AWS has verified the account.",
-    "not authorized|access ?denied": "Allow that; docs/selftest.md has the whole policy.",
+    "not authorized|access ?denied": "Allow that; docs/reference/selftest.md has the whole policy.",
     "launch failed|failed launches": "Try another --subnet, --instance-type or --image.",
 }
 _NO_ANSWERS = ("Cannot reach AWS", "AWS is throttling or failing")
@@ -45,7 +45,7 @@ class Unanswered(Exception):
 @dataclass(frozen=True)
 class Probe:
     name: str
-    """That of a guess is also that of the sandbox's switch, which gives the other answer."""
+    """A guess has the same name as the sandbox's switch that gives the other answer."""
     question: str
     expected: bool
     ask: Callable[[Lab], Answer]
@@ -99,7 +99,7 @@ class Result:
 
 
 def remedy(reason: str) -> str | None:
-    """If what AWS said is no answer but an obstacle, the way round it."""
+    """The remedy, if AWS's message is about an obstacle such as a quota."""
     return next((v for pattern, v in _OBSTACLES.items() if re.search(pattern, reason, re.I)), None)
 
 
@@ -123,7 +123,8 @@ def explain(error: Exception) -> str:
     """The product's own words, with the remedy that fits a self-test."""
     found = problem(error)
     if found.summary in (*_FORBIDDEN, *_NO_ANSWERS):
-        return str(found).replace("docs/iam.md", "docs/selftest.md")
+        # The product names the page with its own IAM policy, and a self-test needs another.
+        return re.sub(r"docs/\S+\.md", "docs/reference/selftest.md", str(found))
     if cure := remedy(str(found)):
         # The product's remedies all begin so, and are for a configuration.
         return f"{found.detail.partition('Correct ')[0].strip()} {cure}"

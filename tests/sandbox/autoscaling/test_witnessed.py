@@ -1,4 +1,4 @@
-"""The rules under "Witnessed on AWS" in docs/sandbox.md that no other test has."""
+"""The rules under "Witnessed on AWS" in docs/contributing/sandbox.md that no other test has."""
 
 import pytest
 

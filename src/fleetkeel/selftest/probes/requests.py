@@ -1,4 +1,7 @@
-"""Requests that Fleetkeel sends and hashicorp/aws never does, as docs/differences.md lists them."""
+"""Requests that Fleetkeel sends and hashicorp/aws never does.
+
+docs/contributing/inside-the-provider.md lists them, under "Requests".
+"""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,0 +1,1 @@
+# A placeholder for the manifest that runs a move as a Kubernetes Job.
