@@ -1,5 +1,5 @@
 # An EKS managed node group, written as terraform-aws-eks writes it. It stays with hashicorp/aws.
-# After `fleetkeel adopt --managed-node-groups`, a new instance type is a handover.
+# After `fleetkeel adopt --managed-node-groups`, changing the instance type drains the old nodes.
 
 terraform {
   required_providers {

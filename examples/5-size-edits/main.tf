@@ -1,4 +1,4 @@
-# The autoscaler's moves give an empty plan, and an edit is still applied.
+# The plan stays empty when the autoscaler resizes the group, but your edit of the size is applied.
 
 terraform {
   required_providers {

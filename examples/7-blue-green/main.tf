@@ -1,5 +1,5 @@
-# Two groups for `fleetkeel shift blue green`. No apply undoes the shift, though blue still has a
-# minimum and the autoscaler's tags here.
+# Two groups for `fleetkeel shift blue green`. An apply after the shift leaves blue at zero, even
+# though this file still gives it a minimum and the autoscaler's tags.
 
 terraform {
   required_providers {

@@ -110,7 +110,7 @@ class Sandbox(Fixtures):
     def client(
         self, service: str, region: str = DEFAULT_REGION, account: str = DEFAULT_ACCOUNT
     ) -> Any:
-        """A boto3 client for setting up and observing. Faults and callbacks pass it by."""
+        """A boto3 client for setting up and observing. Faults and callbacks ignore its calls."""
         key = (service, region, account)
         if key not in self._clients:
             handle = partial(self._gateway.handle, caller=TEST, account=account)

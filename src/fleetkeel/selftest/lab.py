@@ -26,8 +26,8 @@ T = TypeVar("T")
 WAIT_SECONDS = 240
 PROPAGATION_SECONDS = 60
 SETTLE_SECONDS = 4
-"""Before a read from which we conclude that something has not happened."""
-# How AWS refuses what names a group, template, target group, instance or role that is too new.
+"""How long to wait before we conclude from a read that something has not happened."""
+# AWS's errors for a group, template, target group, instance or role that it does not yet know.
 _TOO_NEW = ("name not found", "does not exist", "may not be valid", "running state", "assume role")
 
 

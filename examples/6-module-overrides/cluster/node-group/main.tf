@@ -25,7 +25,7 @@ resource "aws_autoscaling_group" "this" {
     }
   }
 
-  # The usual truce with an autoscaler. It also makes desired_size useless after the first apply.
+  # This keeps Terraform from undoing the autoscaler, but it also ignores edits of desired_size.
   lifecycle {
     ignore_changes = [desired_capacity]
   }

@@ -43,7 +43,7 @@ def launch(group: Group, amount: int, cause: str, warm: bool = False) -> None:
 
 
 def within_quota(group: Group, blueprint: Blueprint, cause: str) -> bool:
-    """If not, records the failure, and the group tries again later."""
+    """If it cannot launch, this records the failure, and the group tries again later."""
     if message := quotas.refusal(group.region, blueprint.instance_type):
         _record_failure(group, cause, "Failed", message)
         lifecycle.delay_launches(group, message)

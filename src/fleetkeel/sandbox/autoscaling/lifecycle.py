@@ -67,7 +67,7 @@ def replace_root_volume(group: Group, instance: Instance, blueprint: Blueprint, 
 
 
 def delay_launches(group: Group, reason: str) -> None:
-    """After a failure, the group tries again later and later."""
+    """After each failure, the group waits longer before it tries again."""
     group.last_failure = reason
     if group.retry:
         return

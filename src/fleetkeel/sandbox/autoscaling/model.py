@@ -212,7 +212,7 @@ class Group:
         return self.suspended.keys().isdisjoint(processes)
 
     def touch(self) -> None:
-        """Has the group looked at again, as soon as the change in hand is complete."""
+        """Schedules another look at the group, for when the current change is complete."""
         if not self.touched:
             self.touched = True
             self.world.timeline.after(0, lambda: self.region.reconcile(self))

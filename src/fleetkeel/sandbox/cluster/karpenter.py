@@ -110,7 +110,7 @@ class Karpenter:
         return list(self._call("GET", path, None, ())["items"])
 
     def _volumes(self) -> dict[tuple[str, str], Json]:
-        """By claim, its node affinity as a pod's spec would have it."""
+        """Each volume claim's node affinity, in the form that a pod's spec has."""
         specs = (each["spec"] for each in self._items("/api/v1/persistentvolumes"))
         return {
             (spec["claimRef"]["namespace"], spec["claimRef"]["name"]): {

@@ -173,7 +173,7 @@ class Kubelets:
 
     def _register(self, name: str, node: Json) -> None:
         self._client.call("POST", "/api/v1/nodes", node, _RACES)
-        # The node controller never sees a lease move on from no time at all.
+        # The node controller misses the first renewal of a lease that began with no time.
         lease = {"metadata": {"name": name}, **manifests.renewal()}
         self._client.call("POST", _LEASES, lease, _RACES)
         self._tasks.after(self._renew_seconds, lambda: self._renew(name))

@@ -51,7 +51,7 @@ def _catches(lab: Lab) -> Answer:
     def fate(group: Group) -> str | None:
         return next((each.state for each in group.instances if each.state != "Pending"), None)
 
-    # An instance can be in service within seconds, and one that already is shows nothing.
+    # An instance can be in service within seconds, which is too late to test the hook.
     for _ in range(TRIES):
         name, _ = lab.launched(state="")
         _put(lab, name, **hook(LAUNCHING))

@@ -20,7 +20,7 @@ def describe_auto_scaling_instances(region: Region, params: Json) -> Json:
     described = [
         group.views[each]
         | {"AutoScalingGroupName": group.name}
-        # Unlike the group's own description, this call shouts.
+        # Unlike the group's own description, this call gives the health in capitals.
         | {"HealthStatus": group.views[each]["HealthStatus"].upper()}
         for each, group in found
     ]
