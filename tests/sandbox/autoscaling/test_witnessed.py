@@ -1,4 +1,17 @@
-"""The rules under "Witnessed on AWS" in docs/contributing/sandbox.md that no other test has."""
+"""The rules under "Witnessed on AWS" in docs/contributing/sandbox.md that no other test has.
+
+These are the issues that the page refers to:
+
+- A maximum below the On-Demand base is refused:
+  https://github.com/hashicorp/terraform-provider-aws/issues/7938
+  https://github.com/hashicorp/terraform-provider-aws/issues/9841
+- An empty list of overrides is ignored, and omitted fields are kept:
+  https://github.com/hashicorp/terraform-provider-aws/issues/44732
+- A group keeps listing a deleted target group:
+  https://github.com/hashicorp/terraform-provider-aws/issues/39594
+- An instance can be terminated by ID while Terminate is suspended:
+  https://github.com/kubernetes/autoscaler/issues/2787
+"""
 
 import pytest
 
