@@ -135,7 +135,7 @@ def _show(outcome: Outcome) -> None:
     )
     if wrong := [each.probe for each in outcome.results if each.verdict is Verdict.MISMATCH]:
         if all(each in GUESSES for each in wrong):
-            say("Each mismatch is a wrong guess of the sandbox's; see docs/selftest.md.")
+            say("Each mismatch is a wrong guess of the sandbox's; see docs/reference/selftest.md.")
         else:
             say("AWS does not take something that Fleetkeel does. Do not trust it with a fleet.")
         say("Please report this, with the output of --json.")

@@ -14,7 +14,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 @dataclass(frozen=True)
 class Problem:
     summary: str
-    """A short fixed phrase, under which docs/troubleshooting.md lists it."""
+    """A short fixed phrase, under which docs/reference/messages.md lists it."""
     detail: str
     """The fault, the reason and the remedy."""
     path: Path = ()

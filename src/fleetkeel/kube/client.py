@@ -230,7 +230,7 @@ class Api:
                 remedy = "Credentials are not sent to an http:// server. Use its https:// address."
             return unusable(said, remedy)
         if reply.status == 403:
-            remedy = "Grant the role in docs/draining.md."
+            remedy = "Grant the role in docs/reference/access.md."
             if "cannot impersonate" in reply.message:
                 remedy = 'Grant the verb "impersonate", or correct "as" in the kubeconfig.'
             return Refusal(Problem("Kubernetes access denied", f"{said} {remedy}"))

@@ -201,7 +201,7 @@ def damaged(group: Group) -> Damaged:
     detail = (
         f'The {marks.JOURNAL}* tags on "{group.name}" are missing or were edited. If the move '
         f"drained a cluster, {command('resume', group.name)} puts them back. Otherwise follow "
-        '"Cleaning up by hand" in docs/journal.md.'
+        '"Cleaning up by hand" in docs/guides/get-out-of-trouble.md.'
     )
     return Damaged(Problem("Journal is damaged", detail))
 

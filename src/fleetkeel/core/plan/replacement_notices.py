@@ -199,5 +199,5 @@ def neighbours(state: Values, last: Record, old: Group) -> Iterator[Problem]:
             "itself before this change:\n"
             "  outlived_by = [aws_eks_access_entry.NAME.id]  # on the group; [] if there is none\n"
             "  lifecycle { create_before_destroy = true }    # on each attachment\n"
-            'See "Keep what the nodes need" in docs/adopting.md.',
+            'See "Keep what the nodes need" in docs/reference/adopting.md.',
         )

@@ -14,7 +14,7 @@ class Severity(enum.StrEnum):
 
 
 class Kind(enum.StrEnum):
-    """Programs match on these, and docs/review.md explains each."""
+    """Programs match on these, and docs/reference/review.md explains each."""
 
     NO_SUCCESSOR = "no-successor"
     NOTHING_WAITS = "nothing-waits"

@@ -72,7 +72,7 @@ def predecessor(found: Sequence[Group]) -> Group | None:
         detail = (
             "Several members of the lineage run in the new group's zones, so it cannot tell whose "
             f"size to take: {names}. Give each fleet its own lineage, or remove the spare ones. "
-            'If a replacement went wrong, see "The way back" in docs/replacing.md.'
+            'If a replacement went wrong, see "The way back" in docs/reference/replacing.md.'
         )
         raise Refusal(Problem("Ambiguous lineage", detail))
     if established:  # Terraform may have moved the attachments from one to another already.

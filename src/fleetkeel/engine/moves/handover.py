@@ -207,7 +207,7 @@ class _Handover:
         if move.journal.kubernetes and move.green and not runner.cluster:
             detail = (
                 f'An earlier run marked the nodes of "{move.green.name}", and this one has no '
-                'cluster. See "Cleaning up by hand" in docs/journal.md.'
+                'cluster. See "Cleaning up by hand" in docs/guides/get-out-of-trouble.md.'
             )
             runner.warn(warning("Nodes stay marked", detail))
         runner.note(kubernetes=runner.cluster is not None, cluster=origin.as_recorded(self._drain))

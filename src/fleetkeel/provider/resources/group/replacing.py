@@ -55,7 +55,7 @@ def check(
         if new.name:
             kept += (
                 f" Each apply tries again, so bring {new.name} to size or change its policy, or "
-                'see "The way back" in docs/replacing.md.'
+                'see "The way back" in docs/reference/replacing.md.'
             )
         elif new.room is not None:
             kept += " With create_before_destroy, the new group would take over its size first."
