@@ -95,7 +95,7 @@ def test_every_option_survives_the_journal_but_those_of_one_run():
     consent = Consent(True, True, 30.0)
     options = Options(Amount(2), Amount(5, True), 90.0, 80, consent, Amount(3), alarms=("a b",))
     options = Options(**{**vars(options), "checkpoints": (50,), "checkpoint_seconds": 9})
-    entry = journal.Entry("blue", options=recorded_options.encode(options))
+    entry = journal.JournalEntry("blue", options=recorded_options.encode(options))
     assert recorded_options.decode(None, journal.from_text(journal.as_text(entry), None)) == options
     assert recorded_options.encode(Options(until_canary=True)) == {}
 
@@ -173,7 +173,9 @@ def test_options_that_were_edited_in_the_tags_are_refused():
     world = pair()
     killed(world, world.shift)
     entry = journal.read(world.aws.groups.read("blue"))
-    world.tag("blue", journal.encode(journal.Entry(**{**vars(entry), "options": {"batch": 0}})))
+    world.tag(
+        "blue", journal.encode(journal.JournalEntry(**{**vars(entry), "options": {"batch": 0}}))
+    )
     with pytest.raises(Refusal) as caught:
         world.resume("blue")
     assert summaries(caught) == ["Journal is damaged"]

@@ -47,7 +47,12 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before starti
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON event a line.")]
 Step = Annotated[Amount, _amount("Capacity to add at a time.")]
 Batch = Annotated[Amount, _amount("Capacity to remove at a time.")]
-Surge = Annotated[Amount | None, _amount("The most extra capacity at any moment.")]
+Surge = Annotated[
+    Amount | None,
+    _amount(
+        "The most extra capacity at any moment. Without it, a shift first brings GREEN to size."
+    ),
+]
 PauseAfter = Annotated[
     float | None,
     _parsed(
@@ -83,7 +88,10 @@ Parallel = Annotated[
 ]
 Until = Annotated[
     Stop | None,
-    typer.Option(help="Pause once one new node runs real pods.", rich_help_panel=_PACE),
+    typer.Option(
+        help="Pause once one new node runs a pod, before any old instance is terminated.",
+        rich_help_panel=_PACE,
+    ),
 ]
 Alarms = Annotated[
     list[str] | None,

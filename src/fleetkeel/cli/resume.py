@@ -15,7 +15,7 @@ from fleetkeel.core.rules.eviction import Consent
 if TYPE_CHECKING:
     from fleetkeel.cli.move_run import Prepared
     from fleetkeel.cli.move_scope import Scope
-    from fleetkeel.engine.moves.resume import Resumption
+    from fleetkeel.engine.moves.resumptions import Resumption
 
 
 def resume(

@@ -27,7 +27,7 @@ def roll(
         typer.Option(
             "--tag",
             metavar="KEY[=VALUE]",
-            help="Roll the groups that have this tag. May be repeated.",
+            help="Roll the groups that have this tag. If repeated, a group must have them all.",
         ),
     ] = None,
     everything: Annotated[

@@ -179,7 +179,7 @@ def _describe(move: MoveStatus, peer: str) -> str:
     if entry.role == "green":
         doing = f"green for {peer}"
     else:
-        direction = "rolling back from" if entry.back else "moving to"
+        direction = "rolling back from" if entry.rolling_back else "moving to"
         heading = f"{direction} {peer}, " if peer else "being abandoned, " * entry.abandoning
         doing = f'{heading}at step "{entry.step}", target {entry.target}'
     if move.runner is None:

@@ -69,7 +69,7 @@ def _move(move: MoveStatus, commands: Commands) -> dict[str, Any]:
         "role": entry.role,
         "peer": entry.peer,
         "step": entry.step if is_blue else None,
-        "rolling_back": entry.back,
+        "rolling_back": entry.rolling_back,
         "target": entry.target if is_blue else None,
         "runner": move.runner,
         "runner_idle_seconds": move.runner_idle_seconds,

@@ -8,7 +8,7 @@ from fleetkeel.aws.client.region import Region
 from fleetkeel.aws.eks import clusters
 from fleetkeel.core.model.claims import Claim
 from fleetkeel.core.model.group import Instance
-from fleetkeel.core.moves import checks, diagnosis
+from fleetkeel.core.moves import checks, preflight
 from fleetkeel.core.moves.ledger import running
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.snapshot import Snapshot
@@ -63,7 +63,7 @@ def check(
     going = move.old if going is None else going
     controllers = ClusterReader(cluster).controllers(move, going)
     move = replace(move, snapshot=replace(move.snapshot, controllers=controllers))
-    return list(diagnosis.before_draining(move, going))
+    return list(preflight.before_draining(move, going))
 
 
 def check_in_place(

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, TypeVar
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import (
     TEMPLATE_HASH,
-    ClusterView,
     Controller,
     Denial,
     Disowned,
@@ -22,6 +21,7 @@ from fleetkeel.core.model.cluster import (
     Pod,
     Workload,
 )
+from fleetkeel.core.model.cluster_view import ClusterView
 from fleetkeel.core.model.supply import NodePool
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.kube import controllers, node_pools, parse, placeholders, role
@@ -138,7 +138,7 @@ class Cluster:
         )
         raise Refusal(Problem("Kubernetes refused the request", detail))
 
-    def announce(self, node: Node, reason: str, message: str) -> None:
+    def post_event(self, node: Node, reason: str, message: str) -> None:
         """Records an Event on the node, unless a quota or an admission policy refuses it."""
         now = datetime.fromtimestamp(self.api.clocks.server(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         event = {

@@ -7,7 +7,8 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from fleetkeel.core.model.cluster import ClusterView, Json, Node, Pod
+from fleetkeel.core.model.cluster import Json, Node, Pod
+from fleetkeel.core.model.cluster_view import ClusterView
 from fleetkeel.kube import parse
 from fleetkeel.kube.calls import Call
 from fleetkeel.kube.feed import Feed, collector_paused

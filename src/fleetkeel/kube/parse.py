@@ -122,7 +122,7 @@ def pod(item: Json) -> Pod:
         pending=status.get("phase") == "Pending",
         unschedulable=is_unschedulable,
         trouble=scheduling.get("message", "") if is_unschedulable else _waiting_reason(status),
-        stays=owner.get("kind") in ("DaemonSet", "Node")
+        is_node_bound=owner.get("kind") in ("DaemonSet", "Node")
         or "kubernetes.io/config.mirror" in annotations
         or is_placeholder
         # One that has work to finish or data to keep is not given up so lightly.

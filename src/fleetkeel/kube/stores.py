@@ -8,7 +8,8 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from fleetkeel.core.model.cluster import Budget, Budgets, Node, Pod, Pods, Workload
+from fleetkeel.core.model.cluster import Budget, Node, Pod, Workload
+from fleetkeel.core.model.cluster_view import Budgets, Pods
 from fleetkeel.kube.parse import Claim, Volume
 
 K = TypeVar("K", bound=Hashable)

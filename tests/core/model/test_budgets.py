@@ -1,6 +1,7 @@
 from dataclasses import replace
 
-from fleetkeel.core.model.cluster import Budget, Budgets, Pod, Requirement, Workload
+from fleetkeel.core.model.cluster import Budget, Pod, Requirement, Workload
+from fleetkeel.core.model.cluster_view import Budgets
 
 WEB = Budget("default", "web", (Requirement("app", "In", ("web", "www")),), 1, 3, 3)
 ALL = Budget("default", "all", (), 1, 3, 3)

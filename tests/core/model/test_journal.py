@@ -2,7 +2,7 @@
 
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import BoundChange, Entry
+from fleetkeel.core.model.journal import BoundChange, JournalEntry
 
 # Never edit a sample: every later release must read it. A new format gets a new one.
 FORMAT_3 = {
@@ -13,7 +13,7 @@ FORMAT_3 = {
         '"zone_gap":2}'
     ),
 }
-A_ROLL_THAT_GAVE_WAY = Entry(
+A_ROLL_THAT_GAVE_WAY = JournalEntry(
     "blue",
     kind="roll",
     kubernetes=True,

@@ -7,9 +7,10 @@ import pytest
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.model.claims import Claim, Claims
-from fleetkeel.core.model.cluster import ClusterView, Node, Pod, Pods, Workload
+from fleetkeel.core.model.cluster import Node, Pod, Workload
+from fleetkeel.core.model.cluster_view import ClusterView, Pods
 from fleetkeel.core.model.group import Group, Instance
-from fleetkeel.core.model.journal import BoundChange, Entry
+from fleetkeel.core.model.journal import BoundChange, JournalEntry
 from fleetkeel.core.moves import phases
 from fleetkeel.core.moves.actions import (
     PatchNodes,
@@ -37,7 +38,7 @@ def side(name, sizes, instances, suspended=(), **entry):
     arguments = {"name": name, "arn": name, "suspended_processes": suspended}
     arguments |= {"min_size": low, "desired_capacity": desired, "max_size": high}
     members = tuple(Instance(f"{name}{number}", "InService") for number in range(instances))
-    return Side(Group(arguments, members), Entry(name, **entry))
+    return Side(Group(arguments, members), JournalEntry(name, **entry))
 
 
 def decide(kind, step, move):
@@ -125,7 +126,7 @@ def test_baselines_reach_the_node_before_any_pod_is_evicted(labels):
     cluster = ClusterView(nodes, Pods({"blue0": old, "green0": [proof]}, {web: old}))
     claim = Claim(0, going=frozenset(each.id for each in OLD), batch=frozenset({"blue0"}))
     seen = Snapshot(cluster=cluster, claims=Claims({"blue": claim}))
-    blue = replace(PINNED, entry=Entry("blue", step="empty", target=4, fenced=True))
+    blue = replace(PINNED, entry=JournalEntry("blue", step="empty", target=4, fenced=True))
     phase = next(each for each in phases.SHIFT if each.step == "empty")
     drain = next(task for task in phase.tasks if isinstance(task, Drain))
     memory = Memory(frozenset({"blue0"}), moved={proof.workload: Moved(Baseline(1, 1, 0))})

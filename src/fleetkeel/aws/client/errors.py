@@ -145,8 +145,8 @@ def _explain_reply(error: ClientError) -> Problem:
     if code(error) in _DENIED:
         return Problem(
             "Access denied",
-            f"These credentials may not call {action}. {said} Allow that action; docs/reference/access.md "
-            "has the whole policy.",
+            f"These credentials may not call {action}. {said} Allow that action; "
+            "docs/reference/access.md has the whole policy.",
         )
     if code(error) in _BAD_CREDENTIALS:
         return Problem("No usable AWS credentials", f"{said} Renew them and try again.")

@@ -49,7 +49,7 @@ DiscoveryTags = Mapping[str, DiscoveryTag]
 
 
 @dataclass(frozen=True)
-class Entry:
+class JournalEntry:
     role: Role
     kind: Kind = "shift"
     peer: str = ""
@@ -64,11 +64,11 @@ class Entry:
 
     # The move as a whole, on blue only. It outlives the shift, for a later rollback.
     step: Step = "open"
-    back: bool = False
+    rolling_back: bool = False
     fenced: bool = False
     """Blue has been fenced at some time, so its size no longer says how much is needed."""
     target: int = 0
-    keep: int = 0
+    green_size: int = 0
     """Green's size before the shift."""
     attached: Sequence[str] = field(default_factory=list)
     """Digests of the attachments given to green."""
@@ -76,7 +76,7 @@ class Entry:
     """Discovery tags given to green."""
 
     # Format 2.
-    base: int = 0
+    extra: int = 0
     """Capacity that the destination needs besides the target: for earlier moves, or for room."""
     targets: Mapping[str, int] = field(default_factory=dict)
     """Digest of an external target group -> how many healthy targets it must keep."""
@@ -131,7 +131,7 @@ class Entry:
     @property
     def is_terraforms(self) -> bool:
         """Whether an apply began the move."""
-        return self.by_apply or (self.kind == "destroy" and not self.back)
+        return self.by_apply or (self.kind == "destroy" and not self.rolling_back)
 
     def has_reached(self, step: Step) -> bool:
         return STEPS.index(self.step) >= STEPS.index(step)
@@ -139,24 +139,29 @@ class Entry:
     def names(self, peer: Group) -> bool:
         return self.peer_id == digest(peer.arn)
 
-    def paired_with(self, peer: Group) -> "Entry":
+    def paired_with(self, peer: Group) -> "JournalEntry":
         return replace(self, peer=peer.name, peer_id=digest(peer.arn))
 
 
-_DEFAULTS = {**asdict(Entry("blue")), "role": ""}
+_DEFAULTS = {**asdict(JournalEntry("blue")), "role": ""}
+
+# The fields whose keys in the stored format differ from their names.
+_KEYS = {"rolling_back": "back", "green_size": "keep", "extra": "base"}
+_NAMES = {key: name for name, key in _KEYS.items()}
 
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
-def as_text(entry: Entry) -> str:
-    fields = {name: value for name, value in vars(entry).items() if value != _DEFAULTS[name]}
+def as_text(entry: JournalEntry) -> str:
+    given = (name for name, value in vars(entry).items() if value != _DEFAULTS[name])
+    fields = {_KEYS.get(name, name): getattr(entry, name) for name in given}
     # A space at the edge of a tag's value might be trimmed.
     return json.dumps({"v": VERSION, **fields}, separators=(",", ":")).replace(" ", r"\u0020")
 
 
-def encode(entry: Entry) -> dict[str, str]:
+def encode(entry: JournalEntry) -> dict[str, str]:
     """The tags that hold an entry, with the mark of an unfinished move."""
     text = as_text(entry)
     parts = (text[start : start + VALUE_LENGTH] for start in range(0, len(text), VALUE_LENGTH))
@@ -167,18 +172,18 @@ def keys(group: Group) -> list[str]:
     return [key for key in group.tags if key.startswith(marks.JOURNAL)]
 
 
-def unfinished(group: Group) -> Entry | None:
+def unfinished(group: Group) -> JournalEntry | None:
     return read(group) if group.is_moving else None
 
 
-def read(group: Group) -> Entry | None:
+def read(group: Group) -> JournalEntry | None:
     if not keys(group) and not group.is_moving:
         return None
     present = takewhile(group.tags.__contains__, (f"{marks.JOURNAL}{n}" for n in count(1)))
     return from_text("".join(group.tags[key] for key in present), group)
 
 
-def from_text(text: str, group: Group) -> Entry:
+def from_text(text: str, group: Group) -> JournalEntry:
     try:
         # What follows the object is left over from a longer one.
         fields, _ = json.JSONDecoder().raw_decode(text)
@@ -188,7 +193,7 @@ def from_text(text: str, group: Group) -> Entry:
                 f"up to {VERSION}. Upgrade Fleetkeel."
             )
             raise Refusal(Problem("Journal is from a newer release", detail))
-        return _typed({**_DEFAULTS, **fields})
+        return _typed(_DEFAULTS | {_NAMES.get(key, key): fields[key] for key in fields})
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise damaged(group) from error
 
@@ -206,7 +211,7 @@ def damaged(group: Group) -> Damaged:
     return Damaged(Problem("Journal is damaged", detail))
 
 
-def _typed(fields: dict[str, Any]) -> Entry:
+def _typed(fields: dict[str, Any]) -> JournalEntry:
     valid = (
         all(type(value) is type(_DEFAULTS[name]) for name, value in fields.items())
         and fields["role"] in get_args(Role)
@@ -224,17 +229,17 @@ def _typed(fields: dict[str, Any]) -> Entry:
         raise ValueError(fields)
     fields["bounds"] = {bound: BoundChange(*sizes) for bound, sizes in fields["bounds"].items()}
     fields["hidden"] = {key: DiscoveryTag(*tag) for key, tag in fields["hidden"].items()}
-    return Entry(**fields)
+    return JournalEntry(**fields)
 
 
-def owners_bound(group: Group, entry: Entry | None, bound: Bound) -> int:
+def owners_bound(group: Group, entry: JournalEntry | None, bound: Bound) -> int:
     """Any value that we did not write is the owner's."""
     live = group.min_size if bound == "min" else group.max_size
     change = entry.bounds.get(bound) if entry else None
     return change.owner if change and live in (change.previous, change.written) else live
 
 
-def of_an_apply(group: Group) -> Entry | None:
+def of_an_apply(group: Group) -> JournalEntry | None:
     """The roll or scale-in that an apply has left unfinished."""
     with suppress(Refusal):  # A journal that cannot be read must not block every plan.
         entry = unfinished(group)
@@ -260,7 +265,7 @@ def undone(group: Group) -> Group:
         "suspended_processes": sorted(group.suspended - set(entry.suspended)),
     }
     if entry.kind == "roll":
-        owners["desired_capacity"] = min(group.desired, entry.target + entry.base)
+        owners["desired_capacity"] = min(group.desired, entry.target + entry.extra)
     if entry.warm_pool and (pool := only(group.arguments.get("warm_pool"))):
         sizes = zip(("min_size", "max_group_prepared_capacity"), entry.warm_pool, strict=True)
         owners["warm_pool"] = [{**pool, **dict(sizes)}]

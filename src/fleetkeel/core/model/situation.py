@@ -50,7 +50,7 @@ class Situation:
     """At apply: the entries that the plan removed, by collection."""
 
     @cached_property
-    def own_move(self) -> journal.Entry | None:
+    def own_move(self) -> journal.JournalEntry | None:
         """The unfinished roll or scale-in that this resource carries on, rather than defers to."""
         return journal.of_an_apply(self.seen.group) if self.wanted.policy.drain else None
 

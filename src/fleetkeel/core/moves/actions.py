@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from fleetkeel.core.model.claims import Claims
 from fleetkeel.core.model.cluster import Disowned, Node, NodePatch, Pod
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import DiscoveryTags, Entry
+from fleetkeel.core.model.journal import DiscoveryTags, JournalEntry
 from fleetkeel.core.problems import Problem, Refusal
 
 # An apply has hours, but a node or pod that is not ready after this long is not going to be.
@@ -36,7 +36,7 @@ class OnGroup:
 class Record(OnGroup):
     """The group's journal entry from now on. It is saved before the next write or wait."""
 
-    entry: Entry
+    entry: JournalEntry
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class WriteClaims:
 
 
 @dataclass(frozen=True)
-class Announce:
+class PostEvents:
     """A Kubernetes Event on each node."""
 
     nodes: Sequence[Node]
@@ -168,7 +168,7 @@ Action = (
     | AddPlaceholders
     | RemovePlaceholders
     | WriteClaims
-    | Announce
+    | PostEvents
     | StartTimer
     | AlsoReplace
     | Wait

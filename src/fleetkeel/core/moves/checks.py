@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group, Instance, Refresh
-from fleetkeel.core.model.journal import BoundChange, Entry, Role
+from fleetkeel.core.model.journal import BoundChange, JournalEntry, Role
 from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves import recorded_options, unfinished
 from fleetkeel.core.moves.group_changes import FENCED_PROCESSES, discovery_tags
@@ -18,11 +18,11 @@ from fleetkeel.core.wording import listed
 _OF_AN_APPLY = in_an_apply(Policy.of())
 
 
-def against_shifting(blue: Group, green: Group, move: Entry) -> Iterator[Problem]:
+def against_shifting(blue: Group, green: Group, move: JournalEntry) -> Iterator[Problem]:
     entry = journal.read(green)
     maximum = journal.owners_bound(green, entry, "max")
     yield from blockers.against_taking_over(
-        blue, green, move.base + max(blue.desired, move.target), maximum
+        blue, green, move.extra + max(blue.desired, move.target), maximum
     )
     yield from blockers.against_emptying(blue)
     yield from _protection(blue, {each.id for each in blue.instances})
@@ -93,7 +93,7 @@ def against_destroying(group: Group) -> Iterator[Problem]:
 
 
 def against_rolling(
-    group: Group, entry: Entry, old: Sequence[Instance], options: Options
+    group: Group, entry: JournalEntry, old: Sequence[Instance], options: Options
 ) -> Iterator[Problem]:
     """`old` are the instances that it would replace."""
     if not old:
@@ -106,7 +106,7 @@ def against_rolling(
     yield from blockers.suspended(journal.undone(group), {"Launch", "AddToLoadBalancer"})
     yield from _protection(group, ids)
     yield from (replace(each, warning=True) for each in blockers.standby(group))
-    size = max(entry.target + entry.base, 0 if entry.bounds else group.desired)
+    size = max(entry.target + entry.extra, 0 if entry.bounds else group.desired)
     surge = (options.surge or DEFAULT_SURGE).of(size)
     yield from room_for_surge(group, size, surge, max((each.weight for each in old), default=1))
 
@@ -144,12 +144,14 @@ def room_for_journal(
     peer = peer or group
     size, own = max(group.max_size, peer.max_size), discovery_tags(group)
     given, change = discovery_tags(peer) if role == "green" else own, BoundChange(size, size, size)
-    longest = Entry(
+    longest = JournalEntry(
         role, "destroy", "", "", True, {"min": change, "max": change}, FENCED_PROCESSES, given | own
     ).paired_with(peer)
     longest = replace(longest, asked=size, zone_gap=size)
     if role == "blue":
-        longest = replace(longest, step="finish", back=True, fenced=True, target=size, keep=size)
+        longest = replace(
+            longest, step="finish", rolling_back=True, fenced=True, target=size, green_size=size
+        )
         attached = list(map(journal.digest, group.attachments))
         # Any target group may turn out to have local health, which names a workload.
         counted = [*attached, *map(journal.digest, external)]
@@ -176,7 +178,7 @@ def in_another_move(group: Group) -> Problem:
     return Problem("Another move is unfinished", unfinished.describe(group))
 
 
-def needs_its_cluster(entry: Entry, cluster: str | None) -> list[Problem]:
+def needs_its_cluster(entry: JournalEntry, cluster: str | None) -> list[Problem]:
     detail = "This move began with Kubernetes, and has marked nodes. Drop --no-kubernetes."
     return (
         [Problem("Move needs its cluster", detail)] if entry.kubernetes and cluster is None else []

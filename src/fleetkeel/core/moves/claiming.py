@@ -27,7 +27,7 @@ def declare(move: Move) -> Actions:
     now, held = move.snapshot.cluster_time, move.ledger.claim
     local = {key: tuple(workloads) for key, workloads in move.journal.local.items()}
     claim = replace(held or Claim(now), local=local)
-    if (move.destination or move.intent.is_drain) and not move.intent.keep:
+    if (move.destination or move.intent.is_drain) and not move.intent.source_keeps:
         claim = _going(move, claim, (each.id for each in move.old))
     # Nodes that have gone are not worth a write of their own.
     is_told = held is not None and claim.going <= held.going and claim.local == held.local

@@ -31,7 +31,7 @@ def lacking(snapshot: Snapshot, old: Sequence[Node], new: Sequence[Node]) -> Ite
         census = snapshot.pods.on(node)
         if expected.keys() <= census.ready_daemons.keys() and not any(targets.values()):
             continue
-        here = {pod.workload: pod for pod in census.pods if pod.stays}
+        here = {pod.workload: pod for pod in census.pods if pod.is_node_bound}
         for workload, (sample, *_) in expected.items():
             if pod := here.get(workload):
                 reason = _fault(pod, targets[workload])
@@ -54,7 +54,9 @@ def _fill(snapshot: Snapshot, pods: Sequence[Pod], targets: PodTargets) -> bool:
     """A pod on the host's network also seems a target if it only shares its address with one."""
 
     def shares_its_address(pod: Pod) -> bool:
-        return any(each.ip == pod.ip and not each.stays for each in snapshot.pods.by_node[pod.node])
+        return any(
+            each.ip == pod.ip and not each.is_node_bound for each in snapshot.pods.by_node[pod.node]
+        )
 
     return all(map(targets.is_healthy, pods)) and not all(map(shares_its_address, pods))
 

@@ -27,9 +27,9 @@ from fleetkeel.core.moves.actions import (
     Act,
     Actions,
     AddPlaceholders,
-    Announce,
     Paused,
     Permit,
+    PostEvents,
     StartTimer,
     Wait,
 )
@@ -98,7 +98,7 @@ class Drain:
             *_warnings(move),
             *(group_changes.resize(move.source, low=low) if self.decrement else ()),
             *ending,
-            Announce(move.nodes(due), "Terminating", "Drained; Fleetkeel is terminating it."),
+            PostEvents(move.nodes(due), "Terminating", "Drained; Fleetkeel is terminating it."),
         ]
 
 
@@ -114,7 +114,7 @@ def _reserve(move: Move, going: Sequence[Instance], batch: Sequence[Instance]) -
     if verdict.permits:
         return [*verdict.permits]
     # The move whose turn it is waits for these cordons before it evicts.
-    is_awaited = move.brings_nodes and move.ledger.others and not move.intent.keep
+    is_awaited = move.brings_nodes and move.ledger.others and not move.intent.source_keeps
     if (
         is_awaited
         and (cordons := _cordon(move, going))
@@ -254,7 +254,7 @@ def _emptying(move: Move, permits: Sequence[Permit]) -> Actions:
         *node_changes.patch(others, partial(_note_baselines, move)),
         *placeholders.make_way(move, displaced),
         *permits,
-        *([Announce(fresh, "Draining", "Fleetkeel is evicting its pods.")] if fresh else []),
+        *([PostEvents(fresh, "Draining", "Fleetkeel is evicting its pods.")] if fresh else []),
     ]
 
 

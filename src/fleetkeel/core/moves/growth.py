@@ -25,7 +25,7 @@ def follow_blue(move: Move) -> Actions:
     """Raises the target if blue has grown. It never falls."""
     blue = move.blue.group
     # Weights can carry a group past its desired capacity, and even past its maximum.
-    room = move.green.group.max_size - move.journal.base if move.green else 0
+    room = move.green.group.max_size - move.journal.extra if move.green else 0
     held = move.journal.bounds.get("min")
     # Once we have pinned it, its size includes that overshoot.
     is_pinned = move.journal.target and held and held.written == blue.desired
@@ -39,9 +39,9 @@ def follow_green(move: Move) -> Actions:
     if not (green := move.green):
         return []
     ours = green.entry.bounds["min"].written if "min" in green.entry.bounds else 0
-    if green.group.desired <= max(move.journal.keep, ours, green.entry.asked):
+    if green.group.desired <= max(move.journal.green_size, ours, green.entry.asked):
         return []
-    demand = green.group.desired - move.journal.base
+    demand = green.group.desired - move.journal.extra
     return move.blue.record(target=max(move.journal.target, demand))
 
 
@@ -78,7 +78,7 @@ def needed_without(move: Move, batch: Sequence[Instance]) -> int:
 
 
 def _departing(move: Move) -> int:
-    return capacity(move.old) - move.intent.keep
+    return capacity(move.old) - move.intent.source_keeps
 
 
 def _ceiling(move: Move) -> int:

@@ -46,8 +46,8 @@ def _has_a_place(move: Move, pod: Pod) -> bool:
     going = {each.id for each in move.old if not move.intent.is_cut} | move.ledger.going_elsewhere
     nodes = (move.snapshot.nodes or {}).items()
     staying = [node for key, node in nodes if node.takes_pods and key not in going]
-    stays = overlap.goes_second(move, pod)
-    return topology.fits_beside_siblings(move.snapshot, pod, staying, beside_itself=stays)
+    keeps_running = overlap.goes_second(move, pod)
+    return topology.fits_beside_siblings(move.snapshot, pod, staying, beside_itself=keeps_running)
 
 
 def is_guarded(move: Move, pod: Pod) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves.actions import Actions, Record
 
 
@@ -16,7 +16,7 @@ class Side:
     """A group as last read, and its journal entry."""
 
     group: Group
-    entry: Entry
+    entry: JournalEntry
 
     @property
     def name(self) -> str:
@@ -36,7 +36,7 @@ class Intent:
     """Receives their pods. In a roll it is the source. With none, the rest of the cluster does."""
     goal: int
     """The capacity that the destination, or a group that is cut, must have in the end."""
-    keep: int = 0
+    source_keeps: int = 0
     """The capacity that the source of a rollback keeps."""
     is_cut: bool = False
     """The source gives up instances to its others: in a scale-in, or of a roll's surge."""
@@ -50,12 +50,12 @@ class Intent:
 
 def of(blue: Side, green: Side | None) -> Intent:
     entry = blue.entry
-    goal = entry.target + entry.base
+    goal = entry.target + entry.extra
     if entry.is_in_place and entry.step in ("open", "canary", "empty"):
         return Intent(blue, blue, goal, is_roll=True)
     if entry.is_in_place:
         return Intent(blue, None, goal, is_cut=True, is_reduction=entry.kind == "scale_in")
-    if entry.back:
+    if entry.rolling_back:
         # A rollback whose green is gone takes no phase that needs a source.
-        return Intent(green or blue, blue, entry.target, entry.keep)
+        return Intent(green or blue, blue, entry.target, entry.green_size)
     return Intent(blue, green, goal, is_reduction=green is None, is_drain=entry.kind == "drain")

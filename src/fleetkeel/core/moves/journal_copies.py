@@ -10,7 +10,7 @@ from dataclasses import replace
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.claims import JOURNAL_SECONDS, MOST_JOURNALS, Claims, JournalCopy
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves.intent import Side
 
 
@@ -44,14 +44,14 @@ def may_be_wiped(group: Group) -> bool:
         return True
 
 
-def wiped_entry(claims: Claims, group: Group) -> Entry | None:
+def wiped_entry(claims: Claims, group: Group) -> JournalEntry | None:
     """The entry that the group should have, and has lost."""
     key = journal.digest(group.arn)
     text = next((c.entries[key] for c in claims.journals.values() if key in c.entries), None)
     return journal.from_text(text, group) if text and may_be_wiped(group) else None
 
 
-def with_entry(group: Group, entry: Entry) -> Group:
+def with_entry(group: Group, entry: JournalEntry) -> Group:
     """The group as it will be once its entry has been put back."""
     tags: Mapping[str, str] = journal.encode(entry)
     kept = [tag for tag in group.arguments.get("tag") or () if tag["key"] not in tags]

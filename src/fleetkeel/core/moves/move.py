@@ -10,7 +10,7 @@ from fleetkeel.core.model import baseline
 from fleetkeel.core.model.baseline import Baseline
 from fleetkeel.core.model.cluster import Denial, Node, Pod, Workload
 from fleetkeel.core.model.group import Instance, capacity
-from fleetkeel.core.model.journal import Entry, digest
+from fleetkeel.core.model.journal import JournalEntry, digest
 from fleetkeel.core.model.supply import Supply
 from fleetkeel.core.moves import daemons, intent, ledger, topology
 from fleetkeel.core.moves.actions import Actions
@@ -79,7 +79,7 @@ class Move:
         return told
 
     @property
-    def journal(self) -> Entry:
+    def journal(self) -> JournalEntry:
         """Blue's entry also describes the move as a whole."""
         return self.blue.entry
 
@@ -186,7 +186,11 @@ class Move:
         """Those that end with their node because they name it, though they are no DaemonSet's."""
         by_node = self.snapshot.pods.by_node
         found = (pod for node in self.nodes(instances) for pod in by_node.get(node.name, ()))
-        return [pod for pod in found if pod.stays and pod.topology.is_pinned and not pod.is_daemon]
+        return [
+            pod
+            for pod in found
+            if pod.is_node_bound and pod.topology.is_pinned and not pod.is_daemon
+        ]
 
     def pods_of(self, workload: Workload) -> Sequence[Pod]:
         return self.snapshot.pods.by_workload.get(workload, ())

@@ -6,7 +6,7 @@ from typing import Literal
 
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves import checks
 from fleetkeel.core.moves.options import Request
 from fleetkeel.core.problems import Problem, warning
@@ -16,7 +16,7 @@ from fleetkeel.core.wording import command
 
 def shift(
     request: Request, blue: Group | None, green: Group | None
-) -> tuple[Entry | None, list[Problem]]:
+) -> tuple[JournalEntry | None, list[Problem]]:
     """Blue's entry for the move to carry on or begin, and what the journals have against it."""
     if not blue:
         return None, []
@@ -44,57 +44,63 @@ def shift(
     if is_ours and not blue.desired and not blue.staying:
         return None, []
     # If something has grown blue again, the first shift's record is still what a rollback needs.
-    first = move if move and is_ours else Entry("blue", keep=green.desired).paired_with(green)
+    first = (
+        move
+        if move and is_ours
+        else JournalEntry("blue", green_size=green.desired).paired_with(green)
+    )
     return replace(first, kind="shift", step="open", target=blue.desired, targets={}), []
 
 
-def drain(group: Group, peer: str) -> Entry | None:
+def drain(group: Group, peer: str) -> JournalEntry | None:
     """`peer` names a NodePool, if any. None if it is retired and empty already."""
     found = journal.read(group)
     if found and group.is_moving:
-        is_undoing = found.back
-        return replace(found, back=False, step="open", targets={}) if is_undoing else found
+        is_undoing = found.rolling_back
+        return replace(found, rolling_back=False, step="open", targets={}) if is_undoing else found
     if group.is_retired and not group.desired and not group.staying:
         return None
     # If something has grown it again, the first record is still what a rollback needs.
-    first = found if found and found.kind == "drain" else Entry("blue", "drain")
+    first = found if found and found.kind == "drain" else JournalEntry("blue", "drain")
     return replace(first, peer=peer, step="open", target=group.desired, targets={})
 
 
-def adding_up(move: Entry, green: Group, retired: Iterable[Group]) -> Entry:
+def adding_up(move: JournalEntry, green: Group, retired: Iterable[Group]) -> JournalEntry:
     """What green runs for groups that were shifted into it earlier cannot stand in for blue too."""
     earlier = (entry for entry in map(journal.read, retired) if entry and entry.names(green))
-    taken = max((entry.base + entry.target for entry in earlier), default=0)
-    return replace(move, base=min(green.desired, taken))
+    taken = max((entry.extra + entry.target for entry in earlier), default=0)
+    return replace(move, extra=min(green.desired, taken))
 
 
-def in_place(group: Group, kind: Literal["roll", "scale_in"]) -> Entry:
+def in_place(group: Group, kind: Literal["roll", "scale_in"]) -> JournalEntry:
     """Whatever an earlier roll or scale-in has left is carried on, so that it can be undone."""
     # Protected instances outlast a size of zero, and their pods need a canary like any others.
     size = group.desired or int(any(each.protected for each in group.staying))
-    found = journal.unfinished(group) or Entry("blue", kind, target=size)
+    found = journal.unfinished(group) or JournalEntry("blue", kind, target=size)
     return replace(found, kind=kind, step="open")
 
 
-def scale_in(group: Group, sizes: Sizes) -> Entry:
+def scale_in(group: Group, sizes: Sizes) -> JournalEntry:
     bounds = [sizes.min_size, sizes.max_size]
-    entry = replace(in_place(group, "scale_in"), target=sizes.desired, base=0, sizes=bounds)
+    entry = replace(in_place(group, "scale_in"), target=sizes.desired, extra=0, sizes=bounds)
     return replace(entry, since=0, by_apply=True, settles="", abandoning=False)
 
 
-def sizes_after_scale_in(group: Group, entry: Entry) -> Sizes:
+def sizes_after_scale_in(group: Group, entry: JournalEntry) -> Sizes:
     """Earlier releases recorded only the target, so the next apply sets the new bounds."""
     owners = (journal.owners_bound(group, entry, bound) for bound in ("min", "max"))
     low, high = entry.sizes or owners
     return Sizes(min(low, entry.target), high, entry.target)
 
 
-def turned_round(move: Entry, blue: Group, green: Group | None, serving: int) -> Entry:
+def turned_round(
+    move: JournalEntry, blue: Group, green: Group | None, serving: int
+) -> JournalEntry:
     """A shift becomes its rollback, or the other way. `serving` is what blue serves now."""
     # What a shared target group had before green joined it is owed in either direction.
     shared = {key: count for key, count in move.targets.items() if key in move.attached}
-    turned = replace(move, back=not move.back, step="open", targets=shared)
-    if move.back:
+    turned = replace(move, rolling_back=not move.rolling_back, step="open", targets=shared)
+    if move.rolling_back:
         return turned
     target = move.target
     if move.step == "done" and green:
@@ -103,22 +109,24 @@ def turned_round(move: Entry, blue: Group, green: Group | None, serving: int) ->
     elif not move.fenced and blue.desired >= target:
         # Blue is as we found it, so a node that was broken all along must not hold this up.
         target = min(target, serving)
-    size = green.desired if green else move.keep
+    size = green.desired if green else move.green_size
     # A destroy's successor is Terraform's to keep, at whatever size.
     return replace(
-        turned, target=target, keep=min(move.keep, size) if move.kind == "shift" else size
+        turned,
+        target=target,
+        green_size=min(move.green_size, size) if move.kind == "shift" else size,
     )
 
 
-def handover(blue: Group) -> Entry:
+def handover(blue: Group) -> JournalEntry:
     """If a dead run was counting on this group, its changes stay listed, so they can be undone."""
-    found = journal.unfinished(blue) or Entry("blue")
-    entry = replace(found, role="blue", kind="destroy", back=False, step="empty")
-    has_begun = found.has_reached("empty") or found.back
+    found = journal.unfinished(blue) or JournalEntry("blue")
+    entry = replace(found, role="blue", kind="destroy", rolling_back=False, step="empty")
+    has_begun = found.has_reached("empty") or found.rolling_back
     return entry if has_begun else replace(entry, step="grow", target=found.target * found.fenced)
 
 
-def green_entry(green: Group, blue: Group, move: Entry) -> Entry:
+def green_entry(green: Group, blue: Group, move: JournalEntry) -> JournalEntry:
     """An entry left by a dead run is carried on, since it has the owner's own minimum."""
-    left = journal.unfinished(green) or Entry("green")
+    left = journal.unfinished(green) or JournalEntry("green")
     return replace(left, role="green", kind=move.kind).paired_with(blue)

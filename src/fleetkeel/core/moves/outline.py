@@ -2,7 +2,7 @@
 
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.group import Group, capacity
-from fleetkeel.core.model.journal import STEPS, Entry, Step, digest
+from fleetkeel.core.model.journal import STEPS, JournalEntry, Step, digest
 from fleetkeel.core.moves import growth, kinds
 from fleetkeel.core.moves.group_changes import discovery_tags
 from fleetkeel.core.moves.move import Move
@@ -13,8 +13,8 @@ from fleetkeel.core.wording import counted
 Outline = dict[Step, str]
 
 
-def shift(request: Request, move: Entry, blue: Group, green: Group | None) -> Outline:
-    options, target = request.options, move.base + max(move.target, blue.desired)
+def shift(request: Request, move: JournalEntry, blue: Group, green: Group | None) -> Outline:
+    options, target = request.options, move.extra + max(move.target, blue.desired)
     peer = green.label if green else move.peer
     missing = blue.attachments.keys() - (green.attachments if green else ())
     attach = f" and give {peer} {counted(len(missing), 'attachment')}" if missing else ""
@@ -66,11 +66,11 @@ def scale_in(group: Group, sizes: Sizes) -> Outline:
     }
 
 
-def remaining(steps: Outline, entry: Entry) -> Outline:
+def remaining(steps: Outline, entry: JournalEntry) -> Outline:
     return {step: text for step, text in steps.items() if step in STEPS[STEPS.index(entry.step) :]}
 
 
-def rollback(request: Request, move: Entry, blue: Group, green: Group | None) -> Outline:
+def rollback(request: Request, move: JournalEntry, blue: Group, green: Group | None) -> Outline:
     remove = "Terminate" if request.cluster is None else "Drain and terminate"
     peer = green.label if green else move.peer
     shrink: Outline = {
@@ -107,7 +107,7 @@ def abandon(move: Move, *, drains: bool) -> Outline:
     }
 
 
-def advice(move: Entry, blue: Group, green: Group) -> list[str]:
+def advice(move: JournalEntry, blue: Group, green: Group) -> list[str]:
     """The configuration edits that finish a shift."""
     given = [each for each in green.attachments if digest(each) in move.attached]
     tags = [marks.AUTOSCALER_PREFIX + key for key in discovery_tags(green) if key in move.tagged]

@@ -75,7 +75,10 @@ def decide(phase: Phase, move: Move) -> Actions:
 
 def _green_has_grown(move: Move) -> bool:
     green = move.green.group if move.green else None
-    return green is not None and max(green.desired, capacity(green.instances)) > move.journal.keep
+    return (
+        green is not None
+        and max(green.desired, capacity(green.instances)) > move.journal.green_size
+    )
 
 
 def _is_over_its_goal(move: Move) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from fleetkeel.core import durations
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves.options import Amount, Options
 from fleetkeel.core.rules.eviction import Consent
 
@@ -53,7 +53,7 @@ def _fields(options: Options) -> dict[str, Any]:
     }
 
 
-def decode(group: Group, entry: Entry) -> Options:
+def decode(group: Group, entry: JournalEntry) -> Options:
     is_unrecorded = entry.is_terraforms and not entry.options
     fields = {**_fields(Options()), **(_OF_AN_EARLIER_APPLY if is_unrecorded else entry.options)}
     try:

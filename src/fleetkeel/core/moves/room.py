@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from fleetkeel.core.model.cluster import Pod, Pods
+from fleetkeel.core.model.cluster import Pod
+from fleetkeel.core.model.cluster_view import Pods
 from fleetkeel.core.model.group import Instance, capacity
 from fleetkeel.core.moves import growth, placeholders, topology
 from fleetkeel.core.moves.actions import Actions, Wait
@@ -112,6 +113,6 @@ def grow_for(move: Move, pods: Sequence[Pod]) -> Actions:
     if (added := min(wanted, side.group.max_size - reserved - size)) <= 0:
         return []
     detail = f'"{side.name}" grows by {added} more, to make room for {counted(len(pods), "pod")}.'
-    growing = "target" if move.journal.back else "base"
+    growing = "target" if move.journal.rolling_back else "extra"
     raised = {growing: getattr(move.journal, growing) + size + added - move.goal}
     return [*move.blue.record(**raised), warning("More nodes are needed", detail)]

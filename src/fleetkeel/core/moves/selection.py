@@ -25,7 +25,7 @@ def while_any_is_a_node(move: Move) -> list[Instance]:
 
 def gained_instances(move: Move) -> list[Instance]:
     """A rollback leaves green the size that it had."""
-    return surplus(move, move.intent.keep)
+    return surplus(move, move.intent.source_keeps)
 
 
 def emptiest_instances(move: Move) -> list[Instance]:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fleetkeel.core.model.claims import Claims
-from fleetkeel.core.model.cluster import Budgets, ClusterView, Controller, Node, Pod, Pods, Workload
+from fleetkeel.core.model.cluster import Controller, Node, Pod, Workload
+from fleetkeel.core.model.cluster_view import Budgets, ClusterView, Pods
 from fleetkeel.core.model.group import FailedLaunch
 from fleetkeel.core.model.supply import Supply
 from fleetkeel.core.rules.readiness import TargetHealth

@@ -73,7 +73,7 @@ def against_succeeding(old: Group, new: Group, target: int) -> list[Problem]:
     ]
 
 
-def base(old: Group, new: Group) -> int:
+def carried(old: Group, new: Group) -> int:
     """What `new` runs for members that handed over to it while `old` was running beside them."""
     size, *owed = new.tags.get(marks.CARRIES, "").split(" ")
     is_owed = size.isdecimal() and _short(old) in owed

@@ -137,7 +137,9 @@ def release_green(move: Move) -> Actions:
 def return_green_to_its_size(move: Move) -> Actions:
     green = move.green
     is_pinned = green is not None and "max" in green.entry.bounds
-    return group_changes.restore_bounds(green, move.journal.keep) if green and is_pinned else []
+    return (
+        group_changes.restore_bounds(green, move.journal.green_size) if green and is_pinned else []
+    )
 
 
 def release(move: Move, side: Side) -> Actions:

@@ -29,7 +29,7 @@ def _owed(move: Move) -> dict[str, int]:
     targets = dict(move.journal.targets)
     for arn, states in move.snapshot.external_health.items():
         # New instances count only as far as they were there for other work before.
-        before = len(move.new) if move.intent.is_roll else move.journal.base
+        before = len(move.new) if move.intent.is_roll else move.journal.extra
         count = len(healthy(states, move.old)) + min(before, len(healthy(states, move.new)))
         # Old instances that were still starting at the first look are owed for too.
         least = len(healthy(states, move.old)) if move.destination else 0
@@ -125,7 +125,7 @@ def is_in_doubt(move: Move) -> bool:
 
 
 def _hosts(move: Move, workload: Workload) -> set[str]:
-    return {pod.node for pod in move.pods_of(workload) if pod.is_serving and not pod.stays}
+    return {pod.node for pod in move.pods_of(workload) if pod.is_serving and not pod.is_node_bound}
 
 
 def _unlearn(move: Move) -> Actions:

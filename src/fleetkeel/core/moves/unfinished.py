@@ -3,7 +3,7 @@
 from fleetkeel.core import durations
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.problems import Refusal
 from fleetkeel.core.wording import command_line, moment
@@ -12,8 +12,8 @@ TITLE = "A move is unfinished"
 _NAMES = {"scale_in": "scale-in", "destroy": "handover"}
 
 
-def name(entry: Entry) -> str:
-    return "rollback" if entry.back else _NAMES.get(entry.kind, entry.kind)
+def name(entry: JournalEntry) -> str:
+    return "rollback" if entry.rolling_back else _NAMES.get(entry.kind, entry.kind)
 
 
 def blue_of(side: Side, peer: Group | None) -> Side:
@@ -23,7 +23,7 @@ def blue_of(side: Side, peer: Group | None) -> Side:
     return Side(peer, found) if peer and found and is_ours else side
 
 
-def origin(entry: Entry, now: float) -> str:
+def origin(entry: JournalEntry, now: float) -> str:
     """Such as: on 2027-01-01 09:14 UTC (2h ago), by role/deploy/ci on build-7, in an apply."""
     how = "in a Terraform apply" if entry.is_terraforms else "with a command"
     if not entry.began_at:
@@ -36,9 +36,9 @@ def finish_command(group: Group, flags: str = "") -> str:
     return command_line("resume", group.label, flags=flags)
 
 
-def undo_command(group: Group, entry: Entry, flags: str = "") -> str | None:
+def undo_command(group: Group, entry: JournalEntry, flags: str = "") -> str | None:
     """None for a move that is being undone already."""
-    if entry.back or entry.abandoning:
+    if entry.rolling_back or entry.abandoning:
         return None
     if entry.role == "blue" and not entry.has_cluster:
         flags += " --no-kubernetes"
@@ -49,7 +49,7 @@ def undo_command(group: Group, entry: Entry, flags: str = "") -> str | None:
     return command_line(verb, source, flags=f"--rollback {flags.strip()}")
 
 
-def remedy(group: Group, entry: Entry) -> str:
+def remedy(group: Group, entry: JournalEntry) -> str:
     undo = undo_command(group, entry)
     verb = "give it up" if entry.is_in_place else "undo it"
     return f"Finish it with `{finish_command(group)}`{f', or {verb} with `{undo}`' * bool(undo)}."

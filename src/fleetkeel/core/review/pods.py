@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fleetkeel.core.model.cluster import Pod, Workload
 from fleetkeel.core.model.group import Group, Instance
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves import cautions
 from fleetkeel.core.moves.gate.placement import NO_FIT, NO_ROOM
@@ -71,7 +71,7 @@ def _is_a_new_group(outcome: Outcome) -> bool:
 
 
 def _move(group: Group, snapshot: Snapshot) -> Move:
-    entry = Entry("blue", "destroy", step="empty")
+    entry = JournalEntry("blue", "destroy", step="empty")
     return Move(Side(group, entry), snapshot=snapshot, options=in_an_apply(Policy.of()))
 
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fleetkeel.core.model.cluster import SAFE_TO_EVICT, Budget, Budgets, Pod
+from fleetkeel.core.model.cluster import SAFE_TO_EVICT, Budget, Pod
+from fleetkeel.core.model.cluster_view import Budgets
 from fleetkeel.core.problems import Problem
 from fleetkeel.core.wording import listed
 
@@ -24,7 +25,9 @@ class Consent:
 
 def must_go(pod: Pod, now: float) -> bool:
     """Whether its node must wait for it. `now` is by the API server's clock."""
-    return not pod.stays and (pod.due_to_go_at is None or now < pod.due_to_go_at + LINGER_SECONDS)
+    return not pod.is_node_bound and (
+        pod.due_to_go_at is None or now < pod.due_to_go_at + LINGER_SECONDS
+    )
 
 
 def objection(pod: Pod, consent: Consent) -> str | None:

@@ -15,12 +15,12 @@ from fleetkeel.core.model.cluster import (
     Affinity,
     Node,
     Pod,
-    Pods,
     Requests,
     Requirement,
     Taint,
     Toleration,
 )
+from fleetkeel.core.model.cluster_view import Pods
 from fleetkeel.core.wording import listed
 
 ZONE_LABELS = (
@@ -57,7 +57,8 @@ class Place:
         """What is allocatable, less what the pods that are tied to the node request."""
         pods = self.running.by_node.get(self.node.name, ())
         return _less(
-            self.node.allocatable, (p for p in pods if p.stays and p.workload != PLACEHOLDERS)
+            self.node.allocatable,
+            (p for p in pods if p.is_node_bound and p.workload != PLACEHOLDERS),
         )
 
     @property

@@ -7,7 +7,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from fleetkeel.core.model.baseline import Baseline
-from fleetkeel.core.model.cluster import Census, Pod, Workload
+from fleetkeel.core.model.cluster import Pod, Workload
+from fleetkeel.core.model.cluster_view import Census
 from fleetkeel.core.wording import listed
 
 # A pod that is still unready at this age is failing rather than starting.

@@ -8,7 +8,7 @@ from fleetkeel.core.model import claims
 from fleetkeel.core.model.claims import Claims
 from fleetkeel.core.model.cluster import Controller, Workload
 from fleetkeel.core.model.group import Instance
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.model.supply import NODE_POOL_PREFIX, Supply
 from fleetkeel.core.moves import overlap
 from fleetkeel.core.moves.kinds import node_pool, rest_of_cluster
@@ -48,9 +48,9 @@ class ClusterReader:
             controllers=self.controllers(move, move.batch),
         )
 
-    def _supply(self, entry: Entry) -> Supply | None:
+    def _supply(self, entry: JournalEntry) -> Supply | None:
         # What is left to undo must not depend on a NodePool that may have been deleted.
-        if entry.kind != "drain" or entry.back or entry.has_reached("finish"):
+        if entry.kind != "drain" or entry.rolling_back or entry.has_reached("finish"):
             return None
         if not entry.peer:
             return rest_of_cluster.SUPPLY if entry.autoscaled else None

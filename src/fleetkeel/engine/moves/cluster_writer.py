@@ -11,7 +11,7 @@ from fleetkeel.core.model import claims
 from fleetkeel.core.model.claims import Claims
 from fleetkeel.core.model.cluster import TEMPLATE_HASH, Denial, NodePatch, Pod, Unreachable
 from fleetkeel.core.moves import claiming, overlap
-from fleetkeel.core.moves.actions import Announce, Permit, Readopt, RemovePlaceholders
+from fleetkeel.core.moves.actions import Permit, PostEvents, Readopt, RemovePlaceholders
 from fleetkeel.core.moves.acts import Dismiss, Disown, Evict, Recall
 from fleetkeel.core.moves.move import Memory, Move
 from fleetkeel.core.problems import Problem, Refusal, warning
@@ -39,8 +39,8 @@ def patch(cluster: Cluster, patches: Sequence[NodePatch]) -> bool:
     return all(cluster.each(cluster.patch, patches))
 
 
-def announce(cluster: Cluster, action: Announce) -> None:
-    send = partial(cluster.announce, reason=action.reason, message=action.message)
+def post_events(cluster: Cluster, action: PostEvents) -> None:
+    send = partial(cluster.post_event, reason=action.reason, message=action.message)
     with suppress(Unreachable):  # An Event is a courtesy, not worth a second try.
         cluster.each(send, action.nodes)
 

@@ -8,7 +8,7 @@ from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves.actions import OnGroup
 from fleetkeel.core.moves.group_changes import shows
 from fleetkeel.core.moves.intent import Side
@@ -40,18 +40,18 @@ class Custody:
         self.controls: dict[str, Controls] = {}
         self._under_way: dict[str, str] = {}
         """By group, the change that had yet to land at the last look."""
-        self._saved: dict[str, Entry | None] = {}
+        self._saved: dict[str, JournalEntry | None] = {}
         self._missing_since: dict[str, float] = {}
         self._awaited: dict[str, dict[type, tuple[OnGroup, float]]] = {}
         """By group, our latest write of each kind that no look has shown yet, and its time."""
 
-    def enlist(self, group: Group, entry: Entry) -> None:
+    def enlist(self, group: Group, entry: JournalEntry) -> None:
         """For a group whose lease we have just taken."""
         self.sides[group.name] = Side(group, entry)
         self._saved[group.name] = journal.unfinished(group)
         self.controls[group.name] = kinds.controls(self._aws, group)
 
-    def record(self, name: str, entry: Entry) -> None:
+    def record(self, name: str, entry: JournalEntry) -> None:
         self.sides[name] = replace(self.sides[name], entry=entry)
 
     def read_again(self, known: Group) -> Group:
@@ -119,7 +119,7 @@ class Custody:
         )
         raise vanished(known.name) if is_gone else Outdated
 
-    def _check_journal(self, group: Group, entry: Entry) -> None:
+    def _check_journal(self, group: Group, entry: JournalEntry) -> None:
         saved = self._saved[group.name]
         if self.leases.has_lapsed(group.name):
             if self.leases.others(group) or journal.unfinished(group) not in (saved, entry):

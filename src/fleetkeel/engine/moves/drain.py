@@ -78,7 +78,7 @@ def make(aws: Region, request: DrainRequest) -> Plan:
     return Plan(request, moves, retired, cluster, problems)
 
 
-def _opening(request: DrainRequest, group: Group) -> journal.Entry | None:
+def _opening(request: DrainRequest, group: Group) -> journal.JournalEntry | None:
     peer = NODE_POOL_PREFIX + request.node_pool if request.node_pool else ""
     if (found := journal.unfinished(group)) and (found.kind, found.peer) != ("drain", peer):
         raise Refusal(checks.in_another_move(group))

@@ -239,7 +239,7 @@ class _Handover:
             self._custody.leases.drop(taken.name)
             return Wait(succession.NO_SUCCESSOR)
         self._enlist(taken)
-        self._runner.note(base=succession.base(blue.group, taken) if search.adds_up else 0)
+        self._runner.note(extra=succession.carried(blue.group, taken) if search.adds_up else 0)
         return None
 
     def _note_what_is_carried(self) -> None:
@@ -247,7 +247,7 @@ class _Handover:
         move, search = self._runner.move, self._search
         if not (move.green and search and search.adds_up):
             return
-        green, size = move.green.group, move.journal.base + move.journal.target
+        green, size = move.green.group, move.journal.extra + move.journal.target
         members = search.adding_up_in(green, move.blue.group)
         if mark := succession.carries(move.blue.group, green, size, members):
             self._custody.leases.write(green.name, {marks.CARRIES: mark})
@@ -257,7 +257,9 @@ class _Handover:
     def _enlist(self, green: Group) -> None:
         blue = self._runner.move.blue
         self._custody.enlist(green, openings.green_entry(green, blue.group, blue.entry))
-        self._custody.record(blue.name, replace(blue.entry, keep=green.desired).paired_with(green))
+        self._custody.record(
+            blue.name, replace(blue.entry, green_size=green.desired).paired_with(green)
+        )
 
     def _end_refresh(self) -> Wait | None:
         if self._refresh and refreshes.ask_to_end(self._aws, self._group.name, self._refresh):

@@ -142,7 +142,7 @@ class Observer:
     def _former_attachments(self, move: Move) -> set[str]:
         """Blue may also still list one that someone has detached."""
         deleted, blue = self._deleted_attachments(move), move.blue.group
-        if not move.green or move.journal.kind != "shift" or move.journal.back:
+        if not move.green or move.journal.kind != "shift" or move.journal.rolling_back:
             return deleted
         unshared = blue.attachments.keys() - move.green.group.attachments.keys() - deleted
         states = reads.attachment_states(self._aws, blue.name) if unshared else {}

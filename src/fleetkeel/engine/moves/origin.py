@@ -9,14 +9,16 @@ from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import NAME_LENGTH, Entry
+from fleetkeel.core.model.journal import NAME_LENGTH, JournalEntry
 from fleetkeel.core.moves import recorded_options
 from fleetkeel.core.moves.options import Options
 
 _HOST_LENGTH = 30
 
 
-def noted(aws: Region, group: Group, entry: Entry, options: Options, cluster: str | None) -> Entry:
+def noted(
+    aws: Region, group: Group, entry: JournalEntry, options: Options, cluster: str | None
+) -> JournalEntry:
     """Blue's entry for a run with those options. `cluster` is as the user would name it."""
     found = journal.unfinished(group)
     if not found or found.role != "blue":

@@ -76,8 +76,8 @@ class Performer:
             case actions.RemovePlaceholders() if self._cluster:
                 self.has_written = True
                 cluster_writer.remove_placeholders(self._cluster, action, memory)
-            case actions.Announce() if self._cluster:
-                cluster_writer.announce(self._cluster, action)
+            case actions.PostEvents() if self._cluster:
+                cluster_writer.post_events(self._cluster, action)
 
     def _use(self, permit: Permit) -> None:
         move, act = self.move, permit.acts[0]

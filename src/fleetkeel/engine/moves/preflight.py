@@ -8,7 +8,7 @@ from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal, marks
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves import checks, openings, outline
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
@@ -26,7 +26,7 @@ class Plan:
     blue: Group | None
     green: Group | None
     """A rollback does what it can when either group has been deleted."""
-    move: Entry | None
+    move: JournalEntry | None
     """Blue's journal entry, as found or new; None if there is nothing to move."""
     cluster: Cluster | None = None
     warnings: tuple[Problem, ...] = ()
@@ -34,7 +34,7 @@ class Plan:
     @property
     def is_resuming(self) -> bool:
         begun = self.blue is not None and self.blue.is_moving
-        return begun and self.move is not None and self.move.back == self.request.rollback
+        return begun and self.move is not None and self.move.rolling_back == self.request.rollback
 
     @property
     def stranded(self) -> Group | None:
@@ -111,10 +111,14 @@ def _living(aws: Region, names: Iterable[str]) -> dict[str, Group]:
 
 
 def group_problems(
-    aws: Region, request: Request, move: Entry, blue: Group, green: Group | None
+    aws: Region, request: Request, move: JournalEntry, blue: Group, green: Group | None
 ) -> Iterator[Problem]:
     yield from checks.needs_its_cluster(move, request.cluster)
-    if request.options.until_canary and move.back == request.rollback and move.has_reached("grow"):
+    if (
+        request.options.until_canary
+        and move.rolling_back == request.rollback
+        and move.has_reached("grow")
+    ):
         yield Problem("Move is past its canary", "Drop --until to go on with it, or roll it back.")
     yield from unknown_alarms(aws, request.options.alarms)
     yield from room_for_journal(aws, blue, green, request.options)
@@ -141,7 +145,7 @@ def _cluster_problems(aws: Region, cluster: Cluster, plan: Plan) -> list[Problem
         ]
     if plan.request.rollback:
         return []
-    green = Side(plan.green, Entry("green")) if plan.green else None
+    green = Side(plan.green, JournalEntry("green")) if plan.green else None
     move = Move(Side(blue, plan.move), green, options=plan.request.options)
     return clusters.check(cluster, move, snapshot)
 
@@ -171,7 +175,7 @@ def unknown_alarms(aws: Region, names: Collection[str]) -> list[Problem]:
 
 def opening(
     aws: Region, request: Request, blue: Group | None, green: Group | None
-) -> tuple[Entry | None, list[Problem]]:
+) -> tuple[JournalEntry | None, list[Problem]]:
     move, problems = openings.shift(request, blue, green)
     if move and blue and green and green.desired and not journal.read(blue):
         retired = aws.groups.tagged(marks.RETIRED, green.name, instances=False)

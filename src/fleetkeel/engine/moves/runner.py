@@ -11,29 +11,26 @@ from typing import Any, TypeVar
 
 from fleetkeel.aws.client import errors, polling
 from fleetkeel.aws.client.region import Region
-from fleetkeel.core import durations
 from fleetkeel.core.clock import Interrupted
 from fleetkeel.core.model.claims import Claims
-from fleetkeel.core.model.cluster import Unreachable
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import STEPS, Entry, Step
+from fleetkeel.core.model.journal import STEPS, JournalEntry, Step
 from fleetkeel.core.moves import actions, claiming, journal_copies, time_limit
-from fleetkeel.core.moves.actions import Paused, Wait
+from fleetkeel.core.moves.actions import Wait
 from fleetkeel.core.moves.move import Memory, Move
 from fleetkeel.core.moves.options import Options
 from fleetkeel.core.moves.phases import Phase, decide
 from fleetkeel.core.moves.snapshot import Snapshot
 from fleetkeel.core.moves.time_limit import OutOfTime
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.engine import observe
-from fleetkeel.engine.kinds.controls import TurnedAway
-from fleetkeel.engine.moves import cluster_writer, origin
+from fleetkeel.engine.moves import cluster_writer, origin, pauses
 from fleetkeel.engine.moves.cluster_reader import ClusterReader
-from fleetkeel.engine.moves.custody import Custody, Overtaken, Unsettled, vanished
+from fleetkeel.engine.moves.custody import Custody, Overtaken
 from fleetkeel.engine.moves.events import Event, Progress, Report, Started
-from fleetkeel.engine.moves.leases import EXPIRY_SECONDS, Outdated, Rival
+from fleetkeel.engine.moves.leases import EXPIRY_SECONDS, Rival
 from fleetkeel.engine.moves.observer import Observer
-from fleetkeel.engine.moves.performer import Performer, Superseded
+from fleetkeel.engine.moves.pauses import AGAIN, Halted, Stalled
+from fleetkeel.engine.moves.performer import Performer
 from fleetkeel.kube.cluster import Cluster
 
 log = logging.getLogger(__name__)
@@ -44,23 +41,11 @@ SOON_SECONDS, FASTEST_POLL_SECONDS, SLOWEST_POLL_SECONDS = 0.05, 1.0, 10.0
 POLL_SHARE = 0.1
 # The watched view costs no call, so a batch's last pods are looked for this often.
 GLANCE_SECONDS = 0.2
-REASONS_SHOWN = 10
 # If reading target groups has taken this long, the groups are read again.
 SLOW_LOOK_SECONDS = 4
 # Tidying up keeps within the time limit, unless that leaves it less than the shorter of these.
 LEAST_TIDY_SECONDS, TIDY_SECONDS = 10, 60
 TIDY_TRIES = 20
-
-AGAIN = Wait(reasons=["AWS or Kubernetes does not show our latest changes."])
-"""Go on as soon as a read shows the writes just made."""
-
-
-class Stalled(Paused):
-    """A wait went on too long."""
-
-
-class Halted(Paused):
-    """It stopped between two batches, because a move that ran beside it had stopped."""
 
 
 class Runner:
@@ -146,7 +131,7 @@ class Runner:
             with self.holding_leases():
                 self.take(group)
 
-    def enlist_blue(self, group: Group, entry: Entry, cluster: str | None) -> None:
+    def enlist_blue(self, group: Group, entry: JournalEntry, cluster: str | None) -> None:
         """For the group whose entry describes the move, once we have taken its lease."""
         self.custody.enlist(group, origin.noted(self.aws, group, entry, self.options, cluster))
 
@@ -287,6 +272,7 @@ class Runner:
         progress_seen: set[Hashable] = {None, self._terminations}
         progress_at, shown, wait = clock.now(), Progress(step, 0, 0), AGAIN
         waited_at = excused_at = progress_at
+        limit = self.options.time_limit
 
         def next_due(now: float) -> float | None:
             idle = now - progress_at
@@ -305,10 +291,10 @@ class Runner:
 
         for _ in polling.loop(clock, next_due):
             try:
-                result = _patiently(attempt)
+                result = pauses.patiently(attempt)
             except OutOfTime as stop:
-                if self._is_stuck(wait, clock.now() - progress_at):
-                    raise OutOfTime(self._why_it_stopped(wait, progress_at, late=True)) from stop
+                if pauses.is_stuck(wait, idle := clock.now() - progress_at, limit):
+                    raise OutOfTime(pauses.explain(self.aws, wait, idle, limit)) from stop
                 raise
             if not isinstance(result, Wait):
                 return result
@@ -322,53 +308,16 @@ class Runner:
                 progress_seen |= signs
                 progress_at = clock.now()
             counted = wait if wait.total else shown
-            reasons, group = _shortened(wait.reasons), next(iter(self.custody.sides), self._subject)
+            reasons, group = (
+                pauses.shortened(wait.reasons),
+                next(iter(self.custody.sides), self._subject),
+            )
             progress = Progress(step, counted.done, counted.total, reasons, group)
             if progress != shown and wait is not AGAIN:
                 self.report(shown := progress)
-        raise Stalled(self._why_it_stopped(wait, progress_at, late=clock.now() >= self.deadline))
-
-    def _is_stuck(self, wait: Wait, idle_seconds: float) -> bool:
-        """Whether more time would not have helped, so that the cause should be the title."""
-        return bool(wait.reasons) and idle_seconds >= self.options.time_limit.wind_down_seconds
-
-    def _why_it_stopped(self, wait: Wait, progress_at: float, *, late: bool) -> Problem:
-        idle = self.aws.clock.now() - progress_at
-        lines = [time_limit.TIMED_OUT] if late else []
-        lines += [f"Nothing has moved for {durations.spell(idle)}.", *_shortened(wait.reasons)]
-        lines += observe.diagnose(self.aws, wait.suspect).splitlines() if wait.suspect else ()
-        is_only_late = late and not self._is_stuck(wait, idle)
-        title = time_limit.TITLE if is_only_late else wait.summary
-        return Problem(title, "\n".join(dict.fromkeys(lines)))
+        reached = limit if clock.now() >= self.deadline else None
+        raise Stalled(pauses.explain(self.aws, wait, clock.now() - progress_at, reached))
 
 
 def _is_between_batches(move: Move) -> bool:
     return not move.journal.has_reached("finish") and bool(move.old) and not move.batch
-
-
-def _shortened(reasons: Sequence[str]) -> tuple[str, ...]:
-    more = len(reasons) - REASONS_SHOWN
-    return (*reasons[:REASONS_SHOWN], *([f"And {more} more."] if more > 0 else []))
-
-
-def _patiently(attempt: Callable[[], T | Wait]) -> T | Wait:
-    """Turns the faults that may pass into a wait."""
-    try:
-        return attempt()
-    except Superseded:
-        return AGAIN
-    except Outdated:
-        return Wait(reasons=["AWS does not show our latest changes yet."])
-    except Unsettled as error:
-        return Wait("Node group is being updated", error.args)
-    except TurnedAway as error:
-        return Wait(reasons=[str(error)])
-    except Unreachable as error:
-        problem = error.problems[0]
-    except errors.AWS_ERRORS as error:
-        if errors.is_gone(error):
-            raise vanished(errors.message(error)) from error
-        problem = errors.explain(error)
-        if not errors.will_pass(error) and errors.code(error) != "InstanceRefreshInProgress":
-            raise Refusal(problem) from error
-    return Wait(problem.summary, [problem.detail])

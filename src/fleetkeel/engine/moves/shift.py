@@ -64,7 +64,7 @@ def _perform(runner: Runner, plan: Plan) -> Outcome:
     runner.enlist_blue(plan.blue, entry, request.cluster)
     if plan.green:
         custody.enlist(plan.green, openings.green_entry(plan.green, plan.blue, plan.move))
-    if plan.move.back != request.rollback:
+    if plan.move.rolling_back != request.rollback:
         runner.until("open", lambda: _turn_round(runner, plan))
     *work, closing = phases.ROLLBACK if request.rollback else phases.SHIFT
     runner.run(work, plan.steps)
@@ -86,7 +86,7 @@ def _turn_round(runner: Runner, plan: Plan) -> None:
 def _outcome(runner: Runner) -> Outcome:
     move = runner.move
     blue, green = move.blue.group, move.green and move.green.group
-    if move.journal.back or not green:
+    if move.journal.rolling_back or not green:
         rest = f", and {green.label} at {green.desired}" if green else ""
         stay = "The pods that had moved stay where they are."
         advice = (stay,) if move.journal.kind == "drain" else ()

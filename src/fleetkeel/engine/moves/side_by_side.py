@@ -16,7 +16,8 @@ from fleetkeel.core.problems import Refusal
 from fleetkeel.core.wording import listed
 from fleetkeel.engine.moves import own_pod
 from fleetkeel.engine.moves.events import Outcome, Report
-from fleetkeel.engine.moves.runner import Halted, Runner
+from fleetkeel.engine.moves.pauses import Halted
+from fleetkeel.engine.moves.runner import Runner
 from fleetkeel.kube.cluster import Cluster
 
 

@@ -7,7 +7,7 @@ from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.claims import Claims
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves import journal_copies
 from fleetkeel.core.moves.options import Options
 from fleetkeel.engine import observe
@@ -18,7 +18,7 @@ from fleetkeel.engine.moves.runner import Runner
 @dataclass(frozen=True)
 class Wiped:
     group: Group
-    entry: Entry
+    entry: JournalEntry
 
 
 def find(aws: Region, groups: Sequence[Group], claims: Claims) -> list[Wiped]:

@@ -9,9 +9,9 @@ from fleetkeel.aws.autoscaling import reads
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import creates, journal, marks
 from fleetkeel.core.model.group import FailedLaunch, Group, Refresh
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.model.situation import Observation
-from fleetkeel.core.moves import diagnosis, journal_copies
+from fleetkeel.core.moves import holdups, journal_copies
 from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.core.rules import readiness
 from fleetkeel.engine import cluster_choice, kinds, observe
@@ -141,7 +141,7 @@ def _status(aws: Region, group: Group, views: Views, closely: bool) -> Status:
     local = [arn for arn in health if entry and journal.digest(arn) in entry.local]
     nodes = view.nodes if view else None
     state = readiness.assess(group, health, nodes, local=local)
-    theirs = diagnosis.without_our_doing(state, entry, nodes or {})
+    theirs = holdups.without_our_doing(state, entry, nodes or {})
     reasons = [*readiness.hooks_holding(group), *readiness.explain(theirs), *faults]
     reasons += [creates.describe(group)] if group.is_starting else []
     reasons += move.waiting_for if move else ()
@@ -149,7 +149,9 @@ def _status(aws: Region, group: Group, views: Views, closely: bool) -> Status:
     return Status(group, state.capacity, unique, tuple(failures), refresh, move)
 
 
-def _move(aws: Region, group: Group, entry: Entry, view: View | None, views: Views) -> MoveStatus:
+def _move(
+    aws: Region, group: Group, entry: JournalEntry, view: View | None, views: Views
+) -> MoveStatus:
     """Who began it and how to finish it are known even to someone who may not watch its pods."""
     try:
         return moves.of(aws, group, entry, view.cluster if view and entry.has_cluster else None)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import Entry
-from fleetkeel.core.moves import diagnosis, recorded_options, unfinished
+from fleetkeel.core.model.journal import JournalEntry
+from fleetkeel.core.moves import holdups, recorded_options, unfinished
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Memory, Move
 from fleetkeel.core.moves.options import Amount, Options
@@ -22,7 +22,7 @@ from fleetkeel.kube.cluster import Cluster
 
 @dataclass(frozen=True)
 class MoveStatus:
-    entry: Entry
+    entry: JournalEntry
     """The group's own."""
     blue: Side
     """The group whose entry describes the move as a whole."""
@@ -40,7 +40,7 @@ class MoveStatus:
         return unfinished.undo_command(self.blue.group, self.blue.entry, flags)
 
 
-def of(aws: Region, group: Group, entry: Entry, cluster: Cluster | None) -> MoveStatus:
+def of(aws: Region, group: Group, entry: JournalEntry, cluster: Cluster | None) -> MoveStatus:
     peer = observe.existing(aws, [entry.peer]).get(entry.peer)
     own = Side(group, entry)
     runner, idle_seconds = leases.latest(group) or (None, None)
@@ -53,9 +53,9 @@ def of(aws: Region, group: Group, entry: Entry, cluster: Cluster | None) -> Move
     pending = move.snapshot.pods.by_node.get("", ())
     return replace(
         status,
-        nodes_left=len(diagnosis.left_to_remove(move)),
-        pods_pending=sum(not pod.stays for pod in pending) if cluster else None,
-        waiting_for=diagnosis.waiting_for(move),
+        nodes_left=len(holdups.left_to_remove(move)),
+        pods_pending=sum(not pod.is_node_bound for pod in pending) if cluster else None,
+        waiting_for=holdups.waiting_for(move),
     )
 
 
@@ -71,7 +71,7 @@ def _options(blue: Side) -> Options:
 def _as_a_runner_would_see_it(
     aws: Region, blue: Side, peer: Group | None, cluster: Cluster | None
 ) -> Move:
-    green = Side(peer, Entry("green")) if peer and blue.entry.names(peer) else None
+    green = Side(peer, JournalEntry("green")) if peer and blue.entry.names(peer) else None
     move = Move(blue, green, options=_options(blue))
     observer = Observer(aws, search_age=SEARCH_SECONDS)  # --watch asks again and again.
     move = replace(move, snapshot=observer.look(move, blue.entry.step))

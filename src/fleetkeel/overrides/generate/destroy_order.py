@@ -132,6 +132,7 @@ def _spread_warning(resources: Iterable[Target]) -> Iterator[Problem]:
             f" depends on. It now applies to these resources too:\n{listing}"
             "AWS cannot hold two copies of any of them. So if you later replace one without"
             " changing its name or target, as -replace does, the apply either fails or leaves it"
-            ' deleted. Before you do that, read "Keep what the nodes need" in docs/reference/adopting.md.'
+            ' deleted. Before you do that, read "Keep what the nodes need" in'
+            " docs/reference/adopting.md."
         )
         yield warning("More resources are created before they are destroyed", detail)

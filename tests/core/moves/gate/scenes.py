@@ -14,19 +14,17 @@ from fleetkeel.core.model.claims import Claim, Debt
 from fleetkeel.core.model.cluster import (
     PLACEHOLDERS,
     Budget,
-    Budgets,
-    ClusterView,
     Controller,
     Disowned,
     Node,
     NodePatch,
     Pod,
-    Pods,
     Requirement,
     Workload,
 )
+from fleetkeel.core.model.cluster_view import Budgets, ClusterView, Pods
 from fleetkeel.core.model.group import Group, Instance
-from fleetkeel.core.model.journal import Entry, digest
+from fleetkeel.core.model.journal import JournalEntry, digest
 from fleetkeel.core.model.supply import NodePool
 from fleetkeel.core.moves.acts import (
     Cordon,
@@ -82,7 +80,7 @@ class Scene:
     kind: type
     source: Group
     destination: Group | None
-    journal: Entry
+    journal: JournalEntry
     nodes: dict[str, Node] | None = field(default_factory=dict)
     pods: tuple[Pod, ...] = ()
     budgets: tuple[Budget, ...] = ()
@@ -187,11 +185,11 @@ class Scene:
     @property
     def move(self):
         blue, green = self.source, self.destination
-        if self.journal.back:
+        if self.journal.rolling_back:
             blue, green = green, blue
         return Move(
             Side(blue, self.journal),
-            Side(green, Entry("green")) if green else None,
+            Side(green, JournalEntry("green")) if green else None,
             replace(self.snapshot, cluster=self._cluster()),
             self.options,
             self.memory,
@@ -222,8 +220,8 @@ class Scene:
             PassCanary: [PassCanary()],
             Reserve: [Reserve(going, batch)],
             Cordon: [Cordon(going, batch)],
-            Evict: [Evict(pod, self.is_forced) for pod in pods if not pod.stays],
-            Disown: [Disown(pod, self.is_forced) for pod in pods if not pod.stays],
+            Evict: [Evict(pod, self.is_forced) for pod in pods if not pod.is_node_bound],
+            Disown: [Disown(pod, self.is_forced) for pod in pods if not pod.is_node_bound],
             Dismiss: [Dismiss(pod) for pod in pods if pod.disowned],
             Recall: [Recall(pod) for pod in self.pods if pod.node == "new-1"],
             Exclude: [Exclude(node, NodePatch(node)) for node in nodes],
@@ -243,27 +241,29 @@ def shift(kind):
         kind,
         group(source, "old-0", "old-1"),
         group(destination, "new-0", "new-1"),
-        Entry("blue", step="empty", target=2, back=is_back),
+        JournalEntry("blue", step="empty", target=2, rolling_back=is_back),
     )
     return _at_the_moment_for(kind, scene)
 
 
 def cut(kind):
     """Blue goes from two instances to one. The new nodes are just the rest of the cluster."""
-    journal = Entry("blue", kind="scale_in", step="trim", target=1)
+    journal = JournalEntry("blue", kind="scale_in", step="trim", target=1)
     scene = _at_the_moment_for(kind, Scene(kind, group("blue", "old-0", "old-1"), None, journal))
     return scene.with_node("old-1", cordoned=False)
 
 
 def to_a_node_pool(kind):
     """Blue is emptied. The new nodes are the NodePool's, and web-0 has a placeholder on one."""
-    journal = Entry("blue", kind="drain", peer="nodepool:general", step="empty", target=2)
+    journal = JournalEntry("blue", kind="drain", peer="nodepool:general", step="empty", target=2)
     scene = _at_the_moment_for(kind, Scene(kind, group("blue", "old-0", "old-1"), None, journal))
     labels = {marks.NODE_POOL: "general"}
     scene = scene.with_node("new-0", labels=labels).with_node("new-1", labels=labels)
     supply = node_pool.supply(NodePool("general", Node("", "", labels=labels)))
     marked = {marks.PLACEHOLDER: digest("blue"), marks.STANDS_FOR: "web-0"}
-    return scene.running(PLACEHOLDERS, "new-1", labels=marked, stays=True).seeing(supply=supply)
+    return scene.running(PLACEHOLDERS, "new-1", labels=marked, is_node_bound=True).seeing(
+        supply=supply
+    )
 
 
 def _at_the_moment_for(kind, scene):

@@ -3,7 +3,7 @@
 import pytest
 
 from fleetkeel.core.model import claims
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves import claiming
 from fleetkeel.core.moves.acts import Evict, Exclude, Reserve, Shrink, Terminate
 from fleetkeel.core.moves.gate import admission
@@ -33,7 +33,7 @@ def blue_and_red(replicas):
     """Two moves that are each about to evict a pod of web."""
     blue = shift(Evict).running(WEB, "old-0", "red-0", *["new-0"] * (replicas - 2))
     blue = blue.with_node("red-0", cordoned=True).with_claim("red", ["red-0"], batch=["red-0"])
-    journal = Entry("blue", kind="destroy", step="empty")
+    journal = JournalEntry("blue", kind="destroy", step="empty")
     red = blue.but(source=group("red", "red-0"), destination=None, journal=journal)
     return blue, red.remembering(batch=frozenset({"red-0"}))
 

@@ -121,7 +121,7 @@ def test_scale_in_is_not_resumed_while_aws_would_pick_an_instance_to_end():
 @for_each_kind(*OPENING, *DRAIN)
 def test_nothing_goes_to_a_node_pool_whose_node_lacks_a_daemon(kind):
     cni = Workload("kube-system", "DaemonSet", "cni")
-    scene = to_a_node_pool(kind).running(cni, "old-1", "new-0", "new-1", stays=True)
+    scene = to_a_node_pool(kind).running(cni, "old-1", "new-0", "new-1", is_node_bound=True)
     assert_admitted(scene)
     assert_held(
         scene.with_pod("cni-2", ready=False),

@@ -19,7 +19,7 @@ def with_a_pod_left(kind=Terminate, **traits):
 
 
 def test_a_node_does_not_end_while_it_runs_a_pod_that_must_move():
-    assert_admitted(with_a_pod_left(stays=True))
+    assert_admitted(with_a_pod_left(is_node_bound=True))
     assert_held(with_a_pod_left(), by="nodes_are_empty")
 
 
@@ -119,7 +119,7 @@ def test_a_node_is_not_taken_for_empty_on_a_view_from_before_its_cordon():
 
 @for_each_kind(Reserve, Terminate)
 def test_a_pod_that_is_pinned_to_its_node_ends_with_it_unless_it_has_a_budget(kind):
-    scene = with_a_pod_left(kind, stays=True, topology=Topology(is_pinned=True))
+    scene = with_a_pod_left(kind, is_node_bound=True, topology=Topology(is_pinned=True))
     assert_admitted(scene)
     assert_held(
         scene.with_budget(API, allowed=1),

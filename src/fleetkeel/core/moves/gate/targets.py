@@ -51,7 +51,7 @@ def external_targets_hold(hearing: Hearing, act: Act) -> Iterator[Objection]:
 def _left(move: Move, states: Mapping[str, str], going: Collection[str]) -> tuple[int, int]:
     """How many healthy targets would remain, and how many could."""
     # Once a rollback has let green go, its nodes are like the rest of the cluster's.
-    if move.intent.is_reduction or (move.journal.back and not move.green):
+    if move.intent.is_reduction or (move.journal.rolling_back and not move.green):
         going = {*going, *move.ledger.draining_elsewhere}
         left = healthy_besides(states, going)
         return left, left + len(_on_their_way(move, states, going))

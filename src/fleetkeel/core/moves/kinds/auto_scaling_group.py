@@ -4,7 +4,7 @@ import math
 
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.group import Group, capacity
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves import group_changes, in_place, selection, tasks
 from fleetkeel.core.moves.actions import Actions, StartTimer
 from fleetkeel.core.moves.drain import Drain
@@ -61,7 +61,7 @@ def _retire(move: Move) -> Actions:
     return group_changes.pin(move.blue, 0) or group_changes.resume(move.blue)
 
 
-def _advice(group: Group, move: Entry) -> list[str]:
+def _advice(group: Group, move: JournalEntry) -> list[str]:
     hidden = ", drop its autoscaler tags" if move.hidden else ""
     return [
         f"Remove {group.name} from your configuration. To keep it for a rollback, set its "

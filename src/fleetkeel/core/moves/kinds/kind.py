@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from fleetkeel.core.model.group import Group, Instance
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.tasks import Task
 from fleetkeel.core.problems import Problem
@@ -26,7 +26,7 @@ class Kind:
     """Take a group down to a smaller size."""
     end_cut: Sequence[Task]
     """Give it its new sizes afterwards."""
-    advice: Callable[[Group, Entry], list[str]]
+    advice: Callable[[Group, JournalEntry], list[str]]
     """What to do about it once a shift has retired it."""
     against_rolling: Callable[[Group], Iterable[Problem]] = lambda group: ()
     against_draining: Callable[[Move, Sequence[Instance]], Iterable[Problem]] = lambda *_: ()

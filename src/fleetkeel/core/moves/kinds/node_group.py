@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from fleetkeel.core.model.cluster import Pod, Requirement
 from fleetkeel.core.model.group import Group, Instance, capacity
-from fleetkeel.core.model.journal import BoundChange, Entry
+from fleetkeel.core.model.journal import BoundChange, JournalEntry
 from fleetkeel.core.moves import group_changes, in_place, room, selection, tasks
 from fleetkeel.core.moves.actions import Actions
 from fleetkeel.core.moves.drain import Drain
@@ -44,7 +44,7 @@ def _follow(move: Move) -> Actions:
 
 
 def _floor(move: Move) -> int:
-    return move.goal if move.intent.is_cut else move.intent.keep
+    return move.goal if move.intent.is_cut else move.intent.source_keeps
 
 
 def _await_launches(move: Move) -> Actions:
@@ -73,7 +73,7 @@ def _end_cut(move: Move) -> Actions:
     return waiting or in_place.restore_bounds_at_goal(move)
 
 
-def _advice(group: Group, move: Entry) -> list[str]:
+def _advice(group: Group, move: JournalEntry) -> list[str]:
     return [
         f"Remove {group.label} from your configuration. To keep it for a rollback, set its "
         f"min_size and desired_size to 0, and its max_size to {LOWEST_MAXIMUM}.",

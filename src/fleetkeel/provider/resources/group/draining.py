@@ -7,7 +7,7 @@ from fleetkeel.aws import subnets
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal, templates
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.journal import Entry
+from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves import growth, in_place, kinds, selection
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
@@ -23,7 +23,7 @@ from fleetkeel.core.values import UNKNOWN, is_known
 from fleetkeel.core.wording import command, counted
 from fleetkeel.engine import clusters, observe
 from fleetkeel.engine.apply.draining import check_scale_in
-from fleetkeel.engine.moves import rehearsal, roll
+from fleetkeel.engine.moves import destroy_preflight, roll
 from fleetkeel.engine.observe import Identity
 
 
@@ -36,7 +36,7 @@ def review(aws: Region, change: Change, planned: Planned) -> list[Problem]:
         move = _roll(aws, change, change.refresh, group)
         problems += _describe(change, change.refresh, move)
     check = partial(_check_cluster, aws, change, group, move, planned)
-    problems += rehearsal.if_accessible(check, situation.wanted.policy)
+    problems += destroy_preflight.if_accessible(check, situation.wanted.policy)
     if (change.refresh and change.refresh.edits) or change.resize:
         return problems
     # What only carries on an earlier apply must not hold up the rest of the configuration.
@@ -75,7 +75,7 @@ def _roll(aws: Region, change: Change, need: Need, group: Group) -> Move:
     going = {each.id for each in selection.surplus(move, after.desired)}
     kept = tuple(each for each in group.instances if each.id not in going)
     resized = replace(group, arguments={**journal.undone(group).arguments, **sizes}, instances=kept)
-    return replace(move, blue=Side(resized, Entry("blue", "roll", target=after.desired)))
+    return replace(move, blue=Side(resized, JournalEntry("blue", "roll", target=after.desired)))
 
 
 def _describe(change: Change, need: Need, move: Move) -> list[Problem]:

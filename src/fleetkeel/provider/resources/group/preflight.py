@@ -18,7 +18,7 @@ from fleetkeel.core.schema.group import SIZES
 from fleetkeel.core.values import Value, Values
 from fleetkeel.engine import observe
 from fleetkeel.engine.lineages import Lineage
-from fleetkeel.engine.moves import rehearsal
+from fleetkeel.engine.moves import destroy_preflight
 from fleetkeel.engine.observe import Identity
 from fleetkeel.provider.context import Context, is_teardown
 from fleetkeel.provider.resources.group import lookup
@@ -148,7 +148,7 @@ def _of_old_group(
         return []
     draining = lookup.draining_policy(aws, last, group, new)
     run = context.run
-    return rehearsal.of_destroy(
+    return destroy_preflight.of_destroy(
         aws,
         last,
         group,

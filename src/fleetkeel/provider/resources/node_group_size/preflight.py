@@ -16,7 +16,7 @@ from fleetkeel.core.values import UNKNOWN, Values, is_known
 from fleetkeel.core.wording import command, counted
 from fleetkeel.engine import clusters, kinds
 from fleetkeel.engine.apply.draining import check_scale_in
-from fleetkeel.engine.moves import rehearsal
+from fleetkeel.engine.moves import destroy_preflight
 from fleetkeel.provider.context import Context, is_teardown
 from fleetkeel.provider.resources.node_group_size import meaning
 from fleetkeel.provider.resources.node_group_size.private import Condition
@@ -38,7 +38,7 @@ def of_cut(context: Context, prior: Values, policy: Policy, size: int) -> list[P
             raise Refusal(*denied)
         return check_scale_in(aws, cluster, group, size, options, context.run.going)
 
-    return rehearsal.if_accessible(check, policy, default_drain.node_group_out_of_reach)
+    return destroy_preflight.if_accessible(check, policy, default_drain.node_group_out_of_reach)
 
 
 def of_replacement(context: Context, prior: Values, planned: Values) -> tuple[int, list[Problem]]:
@@ -63,7 +63,7 @@ def of_replacement(context: Context, prior: Values, planned: Values) -> tuple[in
     if policy.drains("destroy"):
         how = "drains the old nodes within their pods' budgets"
         out_of_reach = default_drain.node_group_out_of_reach
-        problems += rehearsal.of_drain(
+        problems += destroy_preflight.of_drain(
             aws, old, policy, context.run.going, has_heir=True, out_of_reach=out_of_reach
         )
     detail = (
