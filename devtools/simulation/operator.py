@@ -253,7 +253,7 @@ class Operator:
             self.checker.require(not is_bug, "no bug", problem.detail.partition("\n")[0])
 
     def _recover(self, resource: Resource, run: Run) -> None:
-        """A killed create leaves a group that no state knows. It can be imported, or deleted."""
+        """A killed create leaves a group in no state. It is taken over, imported or deleted."""
         driver = resource.driver
         if run.plan.action == "replace" and driver.state is None and run.config.is_prefix:
             driver.state, driver.private = driver.deposed.pop()
@@ -262,7 +262,12 @@ class Operator:
             self._account.clock.sleep(STALE_SECONDS + 1)
             if not run.config.is_prefix and self._random.random() < 0.6:
                 self._history.event("apply over a killed create")
+                mark = (group := self._account.group(name)) and group.mark("starting")
+                is_unfinished = bool(mark) and not mark.startswith("failed")
                 self.plan_and_apply(resource, calm=True)
+                if is_unfinished:
+                    self.checker.require(resource.name == name, "groups", "an orphan was left")
+                    continue
                 self.checker.require("name is taken" in self.said, "groups", "a namesake was used")
             if driver.state or driver.deposed or self._random.random() < 0.3:
                 self._history.event("killed create deleted", short(name))

@@ -112,8 +112,11 @@ def test_a_create_that_outlives_terraform_leaves_its_group_to_the_next(fleet, sa
     assert sizes(sandbox) == {orphan: 3}
 
 
-def test_a_tainted_group_is_no_orphan(fleet, sandbox):
+@pytest.mark.parametrize("throttled_calls", [0, 12])
+def test_a_tainted_group_is_no_orphan(fleet, sandbox, throttled_calls):
     fleet.faults.fail_launches("No capacity.")
+    if throttled_calls:  # More than botocore retries by itself.
+        fleet.faults.throttle("CreateOrUpdateTags", throttled_calls)
     assert fleet.try_apply(**PREFIXED).failed
     fleet.faults.clear()
     assert fleet.plan().problems == []

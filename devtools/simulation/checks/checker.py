@@ -122,7 +122,8 @@ class Checker:
     def _write(self, write: Write) -> None:
         self._history.write(write)
         runs, is_ours = self.runs, write.call.caller == USER
-        if is_ours and write.before is None:
+        is_takeover = write.before and write.before.mark("owner") != write.after.mark("owner")
+        if is_ours and (write.before is None or is_takeover):
             (creator,) = runs.acting
             creator.created.append(write.name)
             runs.fleets[write.name] = creator.fleet

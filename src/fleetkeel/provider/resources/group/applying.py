@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from fleetkeel.aws.autoscaling import writes
-from fleetkeel.aws.client import errors
+from fleetkeel.aws.client import errors, polling
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import creates, marks
 from fleetkeel.core.model.declaration import Declaration, declare
@@ -35,6 +36,8 @@ from fleetkeel.provider.resources.group import (
 )
 from fleetkeel.provider.resources.group.private import Approved, Private
 from fleetkeel.provider.resources.resource import Result, problems_from
+
+MARK_SECONDS = 60
 
 
 def _approved(stored: Private) -> Approved:
@@ -91,9 +94,14 @@ def create(context: Context, planned: Values, raw: bytes) -> Result:
 def _mark_failure(aws: Region, name: str, token: str, problems: list[Problem]) -> None:
     """Says that the group is in a state, so no orphan, and that no destroy should wait for it."""
     reason = next(each.summary for each in problems if not each.warning)
+    mark = partial(writes.put_mark, aws, name, marks.STARTING, creates.failed(reason))
     with suppress(Exception):  # Nothing may come between a group and its state.
         if not _was_taken(aws, name, token):
-            writes.put_mark(aws, name, marks.STARTING, creates.failed(reason))
+            polling.retry(aws.clock, MARK_SECONDS, mark, _will_pass)
+
+
+def _will_pass(error: Exception) -> bool:
+    return errors.will_pass(error) or errors.is_contended(error)
 
 
 def _was_taken(aws: Region, name: str, token: str) -> bool:
