@@ -7,11 +7,13 @@ from fleetkeel.core import durations
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.declaration import Record
 from fleetkeel.core.model.group import Group, Refresh
+from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves import checks
 from fleetkeel.core.plan import steps
+from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.plan.steps import Step
 from fleetkeel.core.problems import Problem, Refusal
-from fleetkeel.core.rules import blockers
+from fleetkeel.core.rules import blockers, default_drain
 from fleetkeel.core.wording import listed_are
 
 
@@ -25,6 +27,26 @@ def timeout_seconds(last: Record) -> float:
 def is_forced(last: Record, group: Group) -> bool:
     """AWS has been seen to refuse a forced delete of a group that retains instances."""
     return bool(last.declared.get("force_delete")) and not group.retains_instances
+
+
+def draining_policy(last: Record, old: Group, new: NewGroup | None) -> Policy:
+    """How a destroy drains: as the old group's policy says, or the new one's, or else its tags.
+
+    Its `drain` is None if it does not. `old` needs its hooks read, if `may_be_left_to_a_hook`.
+    """
+    policy = replace(last.policy, force_after=(new and new.force_after) or last.policy.force_after)
+    if new and new.drain and not policy.drains("destroy"):
+        return replace(policy, drain=new.drain, drain_on=None)
+    # AWS may run no hook in a forced delete.
+    hooks = () if last.declared.get("force_delete") else old.hooks or ()
+    policy = default_drain.applied(policy, old.tags, hooks)
+    return (
+        policy if policy.drains("destroy") else replace(policy, drain=None, is_drain_implied=False)
+    )
+
+
+def may_be_left_to_a_hook(last: Record, old: Group) -> bool:
+    return default_drain.applied(last.policy, old.tags).is_drain_implied
 
 
 def check(last: Record, group: Group, running: Refresh | None, *, during_move: bool) -> None:

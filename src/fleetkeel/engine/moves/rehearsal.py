@@ -17,7 +17,7 @@ from fleetkeel.core.moves.gate.placement import NO_FIT, NO_ROOM
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import in_an_apply
-from fleetkeel.core.plan import destruction, forecast, redaction
+from fleetkeel.core.plan import destruction, redaction, replacement_notices
 from fleetkeel.core.plan.reductions import Planned, Reduction, has_cut
 from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.core.rules import default_drain, lineage, membership, ownership, placement, readiness
@@ -60,7 +60,9 @@ def of_destroy(
         drain = drain or (membership.drain_for_predecessors(heir) if heir else None)
         problems += _handover(aws, last, group, heir, drain) if heir else ()
     elif drain and not is_replaced:
-        problems.append(warning("The group will be drained", forecast.draining(group, drain)))
+        problems.append(
+            warning("The group will be drained", replacement_notices.draining(group, drain))
+        )
     if drain:
         has_heir = is_replaced or bool(last.policy.lineage)
         if not has_heir:
@@ -112,7 +114,7 @@ def _handover(
         "The group will hand over",
         f"{old.name} has a live capacity of {old.desired}. Unless this apply creates a newer "
         f"member, {heir.name}, now at {heir.desired}, takes that over first. "
-        f"{forecast.draining(old, drain)}",
+        f"{replacement_notices.draining(old, drain)}",
     )
     theirs = {key for name, key in ownership.foreign(old, last) if name in ATTACHMENTS}
     attached = {key: kind for key, kind in old.attachments.items() if key in theirs}

@@ -10,7 +10,7 @@ from fleetkeel.core.model.declaration import Declaration, Record, declare
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.model.situation import Observation, Situation
-from fleetkeel.core.plan import forecast, redaction, updating
+from fleetkeel.core.plan import destruction, redaction, updating
 from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.rules import default_drain, ownership
 from fleetkeel.core.schema.group import COLLECTIONS, CONFIGURABLE, HOOKS
@@ -85,8 +85,8 @@ def with_default_drain(context: Context, state: Values, situation: Situation) ->
 
 
 def draining_policy(aws: Region, last: Record, old: Group, new: NewGroup | None) -> Policy:
-    old = reads.with_hooks(aws, old) if forecast.may_be_left_to_a_hook(last, old) else old
-    return forecast.draining_policy(last, old, new)
+    old = reads.with_hooks(aws, old) if destruction.may_be_left_to_a_hook(last, old) else old
+    return destruction.draining_policy(last, old, new)
 
 
 def require(

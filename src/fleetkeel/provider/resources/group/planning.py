@@ -10,10 +10,10 @@ from fleetkeel.core.model.situation import Observation, Situation
 from fleetkeel.core.plan import (
     adoption,
     creation,
-    forecast,
     notices,
     recording,
     replacement,
+    replacement_notices,
     updating,
 )
 from fleetkeel.core.plan.replacement import NewGroup
@@ -23,7 +23,7 @@ from fleetkeel.core.schema.group import ARGUMENTS, ATTACHMENTS, CONFIGURABLE, SI
 from fleetkeel.core.schema.shapes import same_in_state
 from fleetkeel.core.values import UNKNOWN, Values, is_known
 from fleetkeel.provider.context import Context
-from fleetkeel.provider.resources.group import draining, foresight, lookup, private, proposal
+from fleetkeel.provider.resources.group import draining, lookup, preflight, private, proposal
 from fleetkeel.provider.resources.group.private import Approved, Private
 from fleetkeel.provider.resources.resource import Result
 
@@ -43,11 +43,11 @@ def create(context: Context, raw: bytes, config: Values) -> Result:
     last = (old.record or recording.first(wanted)) if old.seen else None
     new = NewGroup.planned(wanted, last)
     if old.seen and last:
-        foresight.check_replacement(context, wanted, last, old.seen.group, region)
+        preflight.check_replacement(context, wanted, last, old.seen.group, region)
         # The create is planned again at apply, and then knows nothing of the old group.
         planned |= {"live_capacity": UNKNOWN} if new.size_after(old.seen.group) != new.size else {}
     if isinstance(region, str) and context.can_connect:
-        problems = foresight.of_create(context, wanted, region)
+        problems = preflight.of_create(context, wanted, region)
         # A warning that Terraform drops must not count as given.
         problems = problems if old.seen else context.run.once(problems)
     # Unless it creates first, Terraform then destroys the old group with what we return here.
@@ -63,9 +63,9 @@ def destroy(context: Context, prior: Values, raw: bytes) -> Result:
     if record and not record.declared["region"]:
         context.check_region(prior["id"], lookup.region(prior))
     context.run.planned_destroys.add(prior["id"])
-    # Once something has been applied this is the apply, and the destroy itself comes next.
+    # Terraform plans a deposed group's destroy again in the apply, which checks it anyway.
     problems = (
-        [] if context.run.applied else foresight.of_destroy(context, prior, stored.unplanned())
+        [] if context.run.applied else preflight.of_destroy(context, prior, stored.unplanned())
     )
     kept = private.decode(raw).unplanned().encode() if raw else raw
     return Result(None, kept, context.run.once(problems))
@@ -96,11 +96,13 @@ def update(context: Context, prior: Values, raw: bytes, config: Values) -> Resul
     problems = list(notices.review(change))
     if change.settings and situation.wanted.policy.drain:
         problems += draining.undrainable(context.aws(lookup.region(prior)), change)
-    problems = [forecast.in_place_only(p) if p.summary in _OF_INSTANCES else p for p in problems]
+    problems = [
+        replacement_notices.in_place_only(p) if p.summary in _OF_INSTANCES else p for p in problems
+    ]
     if (change.rolls or change.drains_resize) and not has_errors(problems):
         drained = draining.review(context.aws(lookup.region(prior)), change, context.run.going)
         drained = context.run.once(drained)
-        problems += map(forecast.in_place_only, drained) if change.rolls else drained
+        problems += map(replacement_notices.in_place_only, drained) if change.rolls else drained
     cut = 0
     if isinstance(change.resize, Resize) and not wanted.policy.unknown:
         live = situation.live.desired
@@ -127,20 +129,20 @@ def _replace(
     wanted = replace(situation.wanted, arguments=Arguments(situation.wanted.arguments | hidden))
     last = situation.last
     region = wanted.arguments["region"] or prior["region"]
-    checked = foresight.check_replacement(context, wanted, last, situation.live, region)
+    checked = preflight.check_replacement(context, wanted, last, situation.live, region)
     planned = proposal.for_create(wanted, config, region)
     old = _with_hooks(context, prior, situation.seen).group
     problems = [
-        forecast.replacement(wanted, last, old, NewGroup.planned(wanted, last)),
+        replacement_notices.replacement(wanted, last, old, NewGroup.planned(wanted, last)),
         *checked,
-        *forecast.neighbours(prior, last, old),
-        *foresight.orphans(context, wanted, region),
+        *replacement_notices.neighbours(prior, last, old),
+        *preflight.orphans(context, wanted, region),
     ]
     return Result(planned, stored.encode(), context.run.once(problems), causes)
 
 
 def _edits(situation: Situation, prior: Values, config: Values) -> frozenset[str]:
-    """Of the arguments that a successor would otherwise inherit."""
+    """Which of the arguments that a successor inherits were edited in this change."""
     names = frozenset(("desired_capacity", *ATTACHMENTS))
     edited = (name for name in names if situation.was_edited(name))
     return frozenset(n for n in edited if not situation.is_frozen(n)) - unchanged(

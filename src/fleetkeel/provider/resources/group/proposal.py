@@ -54,11 +54,11 @@ def for_create(wanted: Declaration, config: Values, region: Value) -> dict[str, 
 
 
 def for_adoption(prior: Values, wanted: Declaration, config: Values) -> dict[str, Value]:
-    """Nothing that AWS stores changes, so nothing that AWS stores may seem to."""
+    """An adoption writes nothing, so the plan must show no change to what AWS stores."""
     hooks = stored(ARGUMENTS[HOOKS], wanted.arguments[HOOKS])
     planned = {**prior, **_local(wanted, config, prior), HOOKS: hooks}
     if not prior[_POLICIES] and wanted.arguments[_POLICIES] == ARGUMENTS[_POLICIES].unset:
-        # An import cannot tell that the default is spelt out, and hashicorp/aws would mind.
+        # An import stores none for the default, and hashicorp/aws would later plan to set it.
         planned[_POLICIES] = wanted.arguments[_POLICIES]
     additions = ("live_capacity", "drift", "foreign_entries")
     return planned | {name: UNKNOWN for name in additions if prior[name] is None}

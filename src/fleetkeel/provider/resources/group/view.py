@@ -109,7 +109,7 @@ def _setting(name: str, prior: Value, live: Value) -> Value:
 
 
 def _entries(name: str, situation: Situation) -> list[Value]:
-    """Ours, and those that `exclusive` is going to remove."""
+    """The entries that state shows: ours, and those that `exclusive` is going to remove."""
     record = situation.last
     live = ownership.live_entries(name, situation.live)
     declared = ownership.entries(name, record.declared[name])

@@ -8,7 +8,7 @@ from fleetkeel.core.rules.sizing import Resize, Sizes
 from fleetkeel.core.values import UNKNOWN, Values, is_known
 from fleetkeel.provider.context import Context
 from fleetkeel.provider.resources.catalogue import NODE_GROUP_SIZES
-from fleetkeel.provider.resources.node_group_size import foresight, meaning
+from fleetkeel.provider.resources.node_group_size import meaning, preflight
 from fleetkeel.provider.resources.node_group_size.private import Private
 from fleetkeel.provider.resources.resource import Result
 
@@ -19,7 +19,7 @@ def plan(context: Context, prior: Values | None, private: bytes, config: Values 
     if config is None:
         condition = Private.decode(private).condition
         return Result(
-            None, private, foresight.of_removal(context, prior, condition) if prior else ()
+            None, private, preflight.of_removal(context, prior, condition) if prior else ()
         )
     if prior and not config["region"]:
         context.check_region(prior["id"], prior["region"])
@@ -37,7 +37,7 @@ def plan(context: Context, prior: Values | None, private: bytes, config: Values 
     planned |= dict.fromkeys(_OUTPUTS, UNKNOWN)
     if prior is None:
         _check_no_cut_is_lost(Private.decode(private), config)
-        return Result(planned, problems=foresight.of_addition(context, planned))
+        return Result(planned, problems=preflight.of_addition(context, planned))
     if meaning.is_replaced(prior, planned):
         return _replacement(context, prior, Private.decode(private), planned)
     may_be_same = all(planned[name] in (UNKNOWN, prior[name]) for name in meaning.IDENTITY)
@@ -57,7 +57,7 @@ def _edit(
     is_drained = policy.drains("scale_in")
     problems = list(sizing.review(resize, live, policy, "desired_size", is_drained=is_drained))
     if after.desired < live.desired and is_drained:
-        problems += context.run.once(foresight.of_cut(context, prior, policy, after.desired))
+        problems += context.run.once(preflight.of_cut(context, prior, policy, after.desired))
     if after.desired != live.desired:
         planned = {**planned, "live_capacity": after.desired}
     elif stored.condition == "cutting":
@@ -70,7 +70,7 @@ def _edit(
 
 def _replacement(context: Context, prior: Values, stored: Private, planned: Values) -> Result:
     """The new node group takes over at the live size, and an edit of the sizes follows that."""
-    size, problems = foresight.of_replacement(context, prior, planned)
+    size, problems = preflight.of_replacement(context, prior, planned)
     problems = context.run.once(problems)
     stored = replace(stored, resize=None, shown_cut=0)
     if not is_known([planned[name] for name in NODE_GROUP_SIZES]):

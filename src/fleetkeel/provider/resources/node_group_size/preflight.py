@@ -1,4 +1,4 @@
-"""What a plan says will happen to a node group's nodes, and which orders it refuses."""
+"""Checks, in a plan, a node group's cut, replacement or removal, and says what it will do."""
 
 from collections.abc import Iterator
 
@@ -81,7 +81,7 @@ def _group_behind(aws: Region, values: Values) -> Group | None:
 
 
 def _size_to_take_over(aws: Region, old: Group, prior: Values, planned: Values) -> int:
-    """An earlier apply may have got some or all of the way."""
+    """An earlier apply may have shrunk the old node group, or grown the new one, already."""
     entry = journal.unfinished(old)
     is_created = is_known([planned[name] for name in (*meaning.IDENTITY, "node_group_arn")])
     new = (
@@ -150,7 +150,7 @@ def of_addition(context: Context, planned: Values) -> list[Problem]:
 
 
 def _swap(context: Context, place: tuple[str, str]) -> list[Problem]:
-    """Terraform plans the two side by side. The one that says so later sees both."""
+    """Terraform plans the removal and the addition in either order, so the later one refuses."""
     old = context.run.node_groups_going.get(place)
     if not old or place not in context.run.node_groups_coming:
         return []

@@ -1,4 +1,4 @@
-"""What a plan says about a replacement, a new member of a lineage, or a destroy."""
+"""The warnings of a plan that creates, replaces or destroys a group. notices.py has an update's."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,9 +6,8 @@ from dataclasses import replace
 from fleetkeel.core.model import creates, journal, marks
 from fleetkeel.core.model.declaration import Declaration, Record
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves import checks
-from fleetkeel.core.plan import creation
+from fleetkeel.core.plan import creation, destruction
 from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.problems import Problem, warning
 from fleetkeel.core.rules import default_drain, lineage, membership, ownership, placement, units
@@ -32,7 +31,7 @@ def in_place_only(problem: Problem) -> Problem:
 
 
 def replacement(wanted: Declaration, last: Record, old: Group, new: NewGroup) -> Problem:
-    """`old` needs its hooks read."""
+    """`old` must have been read with its hooks."""
     inherits = bool(wanted.policy.lineage)
     kept = lineage.attachments_to_inherit(wanted, old) if inherits else {}
     kept = {**kept, **dict.fromkeys(membership.attachments(wanted.arguments), "")}
@@ -46,7 +45,7 @@ def replacement(wanted: Declaration, last: Record, old: Group, new: NewGroup) ->
         if inherits
         else f"The new group {_start(wanted, old, None)}{_growth(old, new)}."
     )
-    drain = draining_policy(last, old, new).drain
+    drain = destruction.draining_policy(last, old, new).drain
     first = " Without create_before_destroy, their pods must fit on the rest of the cluster."
     return warning(
         "The group will be replaced",
@@ -61,26 +60,6 @@ def _growth(old: Group, new: NewGroup) -> str:
         return ", and then takes over the live size, within its bounds"
     size = new.size_after(old)
     return "" if size == new.size else f", and is then brought to {size}"
-
-
-def draining_policy(last: Record, old: Group, new: NewGroup | None) -> Policy:
-    """How a destroy drains: as the old group's policy says, or the new one's, or else its tags.
-
-    Its `drain` is None if it does not. `old` needs its hooks read, if `may_be_left_to_a_hook`.
-    """
-    policy = replace(last.policy, force_after=(new and new.force_after) or last.policy.force_after)
-    if new and new.drain and not policy.drains("destroy"):
-        return replace(policy, drain=new.drain, drain_on=None)
-    # AWS may run no hook in a forced delete.
-    hooks = () if last.declared.get("force_delete") else old.hooks or ()
-    policy = default_drain.applied(policy, old.tags, hooks)
-    return (
-        policy if policy.drains("destroy") else replace(policy, drain=None, is_drain_implied=False)
-    )
-
-
-def may_be_left_to_a_hook(last: Record, old: Group) -> bool:
-    return default_drain.applied(last.policy, old.tags).is_drain_implied
 
 
 def draining(old: Group, where: str | None) -> str:
@@ -111,7 +90,7 @@ def _attachments(wanted: Declaration, old: Group) -> str:
 
 
 def new_member(wanted: Declaration, old: Group) -> Iterator[Problem]:
-    """A plain create, a renamed key and a tainted group all look like this to a provider."""
+    """A provider cannot tell a plain create from a renamed key or a tainted group's replacement."""
     if creation.is_size_known(wanted):
         if problems := units.mismatch(old, "its successor", wanted.arguments):
             yield from problems
@@ -182,7 +161,7 @@ def namesakes(elsewhere: Mapping[str, str]) -> Problem:
 
 
 def orphans(wanted: Declaration, unfinished: Sequence[Group]) -> Iterator[Problem]:
-    """A create that failed has said so, and its group is in the state."""
+    """A group that is marked as failed is no orphan: its create lived to return its state."""
     prefix, name = wanted.arguments["name_prefix"], wanted.policy.lineage
     for group in unfinished:
         is_ours = (
@@ -208,8 +187,10 @@ def orphans(wanted: Declaration, unfinished: Sequence[Group]) -> Iterator[Proble
 
 def neighbours(state: Values, last: Record, old: Group) -> Iterator[Problem]:
     attached = [key for name, key in ownership.foreign(old, last) if name in ATTACHMENTS]
-    is_cared_for = last.policy.lineage or last.policy.drain or placement.clusters(old.tags)
-    if state["outlived_by"] is None and old.desired and (attached or is_cared_for):
+    is_drained_or_succeeded = (
+        last.policy.lineage or last.policy.drain or placement.clusters(old.tags)
+    )
+    if state["outlived_by"] is None and old.desired and (attached or is_drained_or_succeeded):
         yield warning(
             "What the old nodes need may be destroyed first",
             "Terraform may remove an old group's attachments, access entry, role policies and "

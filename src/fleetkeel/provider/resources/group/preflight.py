@@ -10,7 +10,7 @@ from fleetkeel.aws.client import polling
 from fleetkeel.core.model import journal
 from fleetkeel.core.model.declaration import Declaration, Record
 from fleetkeel.core.model.group import Group
-from fleetkeel.core.plan import creation, destruction, forecast, replacement
+from fleetkeel.core.plan import creation, destruction, replacement, replacement_notices
 from fleetkeel.core.plan.replacement import NewGroup
 from fleetkeel.core.problems import Problem, Refusal, has_errors
 from fleetkeel.core.rules import lineage, placement
@@ -35,12 +35,12 @@ def of_create(context: Context, wanted: Declaration, region: str) -> list[Proble
     here = Lineage.of(context.aws(region), wanted)
     found = here.members()
     if found and not placement.is_settled(wanted):
-        problems.append(forecast.unsettled_member(found))
+        problems.append(replacement_notices.unsettled_member(found))
     elif old := here.predecessor(found, context.run.creating):
-        problems += forecast.new_member(wanted, old)
+        problems += replacement_notices.new_member(wanted, old)
         context.run.succeeded.add(old.arn)
     elif here.elsewhere:
-        problems.append(forecast.namesakes(here.elsewhere))
+        problems.append(replacement_notices.namesakes(here.elsewhere))
     return problems
 
 
@@ -49,27 +49,29 @@ def orphans(context: Context, wanted: Declaration, region: Value) -> list[Proble
         return []
     unfinished = context.unfinished_creates(region)
     unowned = [group for group in unfinished if group.arn not in context.run.in_state]
-    return list(forecast.orphans(wanted, unowned))
+    return list(replacement_notices.orphans(wanted, unowned))
 
 
 def check_replacement(
     context: Context, wanted: Declaration, last: Record, old: Group, region: Value
 ) -> list[Problem]:
     """Raises the errors and returns the warnings."""
-    _raise(list(replacement.obstacles(wanted, last, old)))
+    _raise_errors(list(replacement.obstacles(wanted, last, old)))
     new = NewGroup.planned(wanted, last)
     if wanted.policy.lineage:
-        _raise(_against_succession(context, wanted, last, old, region))
+        _raise_errors(_against_succession(context, wanted, last, old, region))
     elif "lineage" not in wanted.policy.unknown and not _is_size_hidden(wanted, last):
-        _raise([*replacement.over_limit(old, new), *replacement.traffic_at_risk(last, old, new)])
-        _raise(list(replacement.size_at_risk(wanted, last, old, new)))
+        _raise_errors(
+            [*replacement.over_limit(old, new), *replacement.traffic_at_risk(last, old, new)]
+        )
+        _raise_errors(list(replacement.size_at_risk(wanted, last, old, new)))
     if old.arn not in context.run.checked:
         context.run.checked[old.arn] = _of_old_group(context, last, old, new, is_replaced=True)
-    return _raise(context.run.checked[old.arn])
+    return _raise_errors(context.run.checked[old.arn])
 
 
 def _is_size_hidden(wanted: Declaration, last: Record) -> bool:
-    """By Terraform's ignore_changes, in the first of a replacement's two Plan calls."""
+    """Terraform's ignore_changes hides the sizes from the first of a replacement's two plans."""
     return bool(last.masked & {*SIZES}) and not creation.is_size_known(wanted)
 
 
@@ -89,12 +91,12 @@ def _against_succession(
     if placement.is_settled(wanted) and not is_in_same_subnets:
         problems += _leaves_its_zones(Lineage.of(aws, wanted), live)
     if not problems and creation.is_size_known(wanted):
-        problems += forecast.against_limit(wanted, live)
+        problems += replacement_notices.against_limit(wanted, live)
     return problems
 
 
 def _leaves_its_zones(members: Lineage, old: Group) -> list[Problem]:
-    """The create finds its predecessor by zone, and would take another group's size, or none."""
+    """A create finds its predecessor by zone, so in other zones it would get the wrong size."""
     found = members.members()
     if len(found) <= 1:
         return []
@@ -109,11 +111,11 @@ def of_destroy(context: Context, prior: Values, stored: Private) -> list[Problem
         return []
     old = stored.seen.group
     is_replaced = bool(last.policy.lineage) and _gets_a_successor(context, old)
-    problems = _raise(
+    problems = _raise_errors(
         _of_old_group(context, last, old, stored.replaced_by, is_replaced=is_replaced)
     )
-    if last.policy.lineage or forecast.draining_policy(last, old, None).drain:
-        problems += forecast.neighbours(prior, last, old)
+    if last.policy.lineage or destruction.draining_policy(last, old, None).drain:
+        problems += replacement_notices.neighbours(prior, last, old)
     return problems
 
 
@@ -133,7 +135,9 @@ def _of_old_group(
     if is_teardown():
         return []
     if not (
-        last.policy.lineage or last.policy.drain or forecast.draining_policy(last, old, new).drain
+        last.policy.lineage
+        or last.policy.drain
+        or destruction.draining_policy(last, old, new).drain
     ):
         # Only warnings, since the last refresh may be old and did not list the instances.
         found = destruction.obstacles(last, old, None, during_move=False)
@@ -155,7 +159,7 @@ def _of_old_group(
     )
 
 
-def _raise(problems: list[Problem]) -> list[Problem]:
+def _raise_errors(problems: list[Problem]) -> list[Problem]:
     if has_errors(problems):
         raise Refusal(*(each for each in problems if not each.warning))
     return list(problems)
