@@ -20,6 +20,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from urllib3.exceptions import HTTPError
 
 from devtools import toolchain
+from devtools.eks_authenticator import EksAuthenticator
 from fleetkeel.sandbox.cluster.api import Client, KubernetesError
 
 START_SECONDS = 180
@@ -162,13 +163,27 @@ def _private_key() -> bytes:
     )
 
 
+def _make_administrator(client: Client, user: str) -> None:
+    """As EKS does for whoever creates a cluster."""
+    binding = {
+        "metadata": {"name": user},
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "User", "name": user}],
+    }
+    client.call("POST", "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         "python -m devtools.control_plane",
         description="Run a throw-away Kubernetes control plane on loopback, until Ctrl-C.",
     )
     parser.add_argument("file", type=Path, help="a new file, for the administrator's kubeconfig")
-    file = parser.parse_args().file
+    parser.add_argument(
+        "--cluster", default="demo", help="the sandbox's EKS cluster whose tokens it accepts"
+    )
+    options = parser.parse_args()
+    file = options.file
     try:
         file.touch(0o600, exist_ok=False)
     except OSError as error:
@@ -182,8 +197,10 @@ def main() -> None:
     try:
         with (
             tempfile.TemporaryDirectory() as home,
-            ControlPlane(Path(home), controllers=controllers) as plane,
+            EksAuthenticator(options.cluster, OPERATOR) as webhook,
+            ControlPlane(Path(home), webhook.url, controllers) as plane,
         ):
+            _make_administrator(plane.client, OPERATOR)
             file.write_text(plane.kubeconfig("admin").read_text())
             print(f"Ready at {plane.url}, with {file}. Ctrl-C forgets everything.", flush=True)
             stopped.wait()

@@ -126,6 +126,7 @@ def test_the_json_format(run):
     (outcome,) = report.pop("groups")
     first, second = outcome.pop("findings")
     assert len(report.pop("not_checked")) == 2
+    assert report.pop("cluster") is None
     assert report == {"format": 1, "dangers": 1, "warnings": 1, "untouched_groups": 0}
     assert outcome == {
         "address": GROUP,

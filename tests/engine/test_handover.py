@@ -141,7 +141,7 @@ def test_a_successor_that_never_gets_ready_is_explained_and_both_are_freed():
     world = lineage(old=4, new=1)
     before = world.state("old")
     world.sandbox.faults.fail_launches("No capacity.", "new")
-    with pytest.raises(Refusal, match=r"(?s)serves 1 of 4.*No capacity.*apply again") as caught:
+    with pytest.raises(Refusal, match=r"(?s)has 1 of 4 ready.*No capacity.*apply again") as caught:
         world.retire("old")
     assert "TEARDOWN" not in str(caught.value)
     assert world.state("old") == before
@@ -153,7 +153,7 @@ def test_min_ready_percent_lets_a_nearly_ready_successor_take_over():
     world = lineage(old=10)
     world.add("new", 10, tags=MEMBER, TargetGroupARNs=[world.sandbox.target_group()])
     world.sandbox.faults.unhealthy_targets(instances=world.ids("new")[:1])
-    with pytest.raises(Refusal, match="serves 9 of 10"):
+    with pytest.raises(Refusal, match="has 9 of 10 ready"):
         world.retire("old", timeout=60)
     world.retire("old", min_ready_percent=90)
     assert is_emptied(world, "old")

@@ -191,7 +191,7 @@ def test_targets_that_fail_while_a_shift_finishes_deny_it_success_until_they_are
         world.clock.sleep(30)
 
     world.when(step("finish"), fail_every_target)
-    with pytest.raises(Paused, match=r"(?s)serves 0 of 4.*4 unhealthy"):
+    with pytest.raises(Paused, match=r"(?s)has 0 of 4 ready.*4 unhealthy"):
         world.shift(patience_seconds=60)
     outage.clear()
     assert world.shift().summary.startswith("Shifted")

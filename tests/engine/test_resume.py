@@ -2,14 +2,17 @@
 
 import pytest
 
+from fleetkeel.cli.move_options import Invocation
+from fleetkeel.cli.move_scope import Scope
 from fleetkeel.core.model import journal, marks
 from fleetkeel.core.moves import recorded_options
 from fleetkeel.core.moves.actions import Paused
-from fleetkeel.core.moves.options import Amount, Options
+from fleetkeel.core.moves.options import Amount, Options, ResumeRequest
 from fleetkeel.core.problems import Refusal
 from fleetkeel.core.rules.eviction import Consent
 from fleetkeel.engine import clusters
 from fleetkeel.engine.moves import leases, wiped_journals
+from fleetkeel.engine.moves import resume as resuming
 from fleetkeel.engine.moves.cluster_reader import read_claims
 from fleetkeel.engine.status.groups import WIPED, survey
 from fleetkeel.sandbox.cluster.karpenter import node_pool
@@ -161,6 +164,24 @@ def test_a_living_runner_whose_clock_is_slow_is_not_taken_for_dead():
     assert seen == [(True, "No move has stopped in us-east-1.")]
 
 
+def test_a_handover_that_is_undone_while_the_user_is_being_asked_does_not_restart(world):
+    world.pair().app("web", 12)
+    killed(world, handover(world), "SuspendProcesses")
+    plan = resuming.make(world.aws, ResumeRequest(["blue"]))
+    world.shift(rollback=True)
+    with pytest.raises(Refusal, match="Someone else has gone on"):
+        resuming.perform(world.aws, plan, lambda event: None)
+    assert len(world.ids("blue")) == 4
+
+
+def test_status_does_not_call_the_next_launch_of_a_paused_roll_a_holdup(world):
+    world.pair().app("web", 12)
+    world.new_version()
+    killed(world, world.roll)
+    (found,) = survey(world.aws, ["blue"], "").groups
+    assert (found.move.nodes_left, found.cordoned, found.reasons) == (3, 3, ())
+
+
 def test_a_name_that_is_in_no_move_or_is_misspelt_changes_nothing():
     world = pair()
     assert world.resume("blue").summary == "No move is unfinished in blue."
@@ -241,6 +262,16 @@ def test_a_shift_can_be_rolled_back_whichever_journal_was_wiped(world, wiped):
     world.settle()
     assert world.states() == before
     assert_nothing_was_lost(world)
+
+
+def test_resume_with_no_argument_finds_a_wiped_journal(world):
+    world.pair().app("web", 12)
+    killed(world, world.shift)
+    wipe(world, "blue", "green")
+    wiped, unread = Scope(
+        world.aws, Invocation((), None, None, False, False, True)
+    ).wiped_journals()
+    assert ([each.group.name for each in wiped], unread) == (["blue", "green"], [])
 
 
 def test_a_journal_that_lost_only_some_of_its_tags_is_put_back_too(world):

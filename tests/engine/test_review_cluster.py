@@ -83,15 +83,15 @@ def test_a_drained_roll_names_its_blockers_and_who_will_be_down(world, capsys):
 
 def test_with_no_drain_it_names_the_workloads_that_can_lose_every_pod(world):
     before = running(world, "w", 3, **REFRESH)
-    world.app("web", 6, spread_over_nodes=True)
+    world.app("web", 6, unavailable=1, spread_over_nodes=True)
     world.app("login", 1)
     world.app("backup", 1, kind="Job")
-    down, cut_short = review(world, with_new_image(before)).cluster.findings
+    down, broken, cut_short = review(world, with_new_image(before)).cluster.findings
     assert ("login" in down.message, "web" in down.message) == (True, False)
-    assert "default/backup" in cut_short.message
+    assert ("default/web" in broken.message, "default/backup" in cut_short.message) == (True, True)
 
     gone = review(world, Draft().add("aws_autoscaling_group.w", DELETE, before, None))
-    assert any("default/web" in each.message for each in gone.cluster.findings)
+    assert any("every ready pod" in e.message and "web" in e.message for e in gone.cluster.findings)
 
 
 def test_a_successor_that_starts_too_small_leaves_pods_with_no_room(world):

@@ -177,7 +177,7 @@ def test_if_green_loses_capacity_no_further_batch_goes_until_it_is_back():
         world.sandbox.call(TERMINATE, InstanceId=lost, ShouldDecrementDesiredCapacity=False)
 
     world.when(change("terminated"), lose_one)
-    with pytest.raises(Paused, match=r"(?s)serves 5 of 6.*No Spot capacity"):
+    with pytest.raises(Paused, match=r"(?s)has 5 of 6 ready.*No Spot capacity"):
         world.shift(batch=Amount(2))
     assert world.state("blue")["instances"] == {"InService": 4}
     world.sandbox.faults.clear()

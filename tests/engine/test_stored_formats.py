@@ -30,9 +30,10 @@ def killed_while_emptying(sample=SAMPLE):
     return world
 
 
-def test_a_stored_journal_is_resumed():
+@pytest.mark.parametrize("command", ["shift", "resume"])
+def test_a_stored_journal_is_resumed(command):
     world = killed_while_emptying()
-    world.shift()
+    getattr(world, command)()
     assert [world.state(name)["sizes"] for name in ("blue", "green")] == [(0, 0, 0), (0, 4, 60)]
     assert world.state("blue")["suspended"] == ["AZRebalance"]
 
@@ -81,6 +82,19 @@ def test_a_stored_roll_is_resumed_with_its_baselines(world):
     world.roll()
     assert (world.versions(), world.state("blue")["sizes"]) == ({"2": 2}, (1, 2, 100))
     assert (world.state("blue")["suspended"], world.node_marks()) == ([], set())
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "left"), [("roll in an apply", 5, {"2": 5}), ("cut", 12, {"1": 4})]
+)
+def test_what_an_earlier_releases_apply_began_is_finished_by_resume(world, kind, size, left):
+    world.add("blue", size, low=1, high=300)
+    world.app("cache", 6, extra_spec={"volumes": [{"name": "scratch", "emptyDir": {}}]})
+    world.new_version()
+    world.tag("blue", json.loads((SAMPLES / "journal.2.kinds.json").read_text())[kind])
+    world.resume()
+    world.settle()
+    assert (world.versions(), world.marks("blue"), world.record.ended_with_node) == (left, [], [])
 
 
 def test_a_journal_is_written_in_a_format_that_earlier_releases_refuse():

@@ -194,7 +194,7 @@ def test_a_forced_replacement_is_promised_no_refresh_or_roll(fleet, cluster, pol
         launch_template=[{**fleet.config["launch_template"][0], "version": version}]
     )
     (problem,) = fleet.driver.plan(config, force_replace=True).problems
-    assert problem.detail.startswith("This applies only if the plan updates the group in place")
+    assert problem.detail.endswith("updates the group in place, so not with -replace.")
 
 
 @pytest.mark.parametrize(("route", "calls"), [("removal", 1), ("name", 3), ("-replace", 2)])

@@ -21,7 +21,7 @@ from devtools.toolchain import ROOT
 from devtools.workspace import Workspace
 from fleetkeel.sandbox.cluster.kubelets import GROUP_LABEL
 from tests.kube.observer import PODS, is_ready
-from tests.kube.scene import Scene, eventually
+from tests.kube.scene import SPEED, Scene, eventually
 from tests.release.installs import file_at, install_release, run
 
 pytestmark = pytest.mark.release
@@ -172,7 +172,7 @@ def test_moves_that_were_killed_with_pods_down_are_finished_with_nothing_lost(tm
         def each_has_had_time_to_do_harm():
             ours = {key: time for key, time in renewals(scene).items() if key not in dead}
             ages = [time - first_seen.setdefault(key, time) for key, time in ours.items()]
-            return len(ages) == len(GROUPS) and min(ages) >= 10
+            return len(ages) == len(GROUPS) and min(ages) >= 10 * SPEED
 
         with moving(work) as programs:
             await_while_running(programs, work, each_has_had_time_to_do_harm)

@@ -51,7 +51,9 @@ def grants():
 
 def check_policy(sandbox):
     owners, used = {event.instance_id: event.group for event in sandbox.instance_events}, set()
-    for call in (*sandbox.reads(), *sandbox.writes()):
+    # By STS's API reference, GetCallerIdentity needs no permission.
+    calls = (*sandbox.reads(), *sandbox.writes())
+    for call in (each for each in calls if each.permission != "sts:GetCallerIdentity"):
         for arn in resources(call, owners):
             allowing = {
                 action

@@ -13,7 +13,21 @@ pytestmark = pytest.mark.slow
 # The last is the first in which a shift to a NodePool is killed.
 SEEDS = (*range(300), 991)
 # Each of these has a race that is too rare for the first 300 to meet.
-RARE_SEEDS = (7761, 14361, 20977, 22306, 24580, 40300, 41164, 51172, 52536, 53803, 56108, 56146)
+RARE_SEEDS = (
+    1984,
+    7761,
+    14361,
+    20977,
+    22306,
+    24580,
+    40300,
+    41164,
+    51172,
+    52536,
+    53803,
+    56108,
+    56146,
+)
 
 
 def test_no_seed_breaks_an_invariant_and_every_kind_of_event_occurs():

@@ -66,10 +66,11 @@ def conclude(prepare: Callable[[Scope], Prepared], invocation: Invocation, undo:
 
 def _restore_wiped_journals(scope: Scope, invocation: Invocation, display: Display) -> bool:
     """False in a dry run that finds one, since the move cannot be checked without it."""
-    if not (wiped := scope.wiped_journals()):
+    wiped, unread = scope.wiped_journals()
+    for problem in (*unread, *map(_wiped_warning, wiped)):
+        display.event(problem)
+    if not wiped:
         return True
-    for each in wiped:
-        display.event(_wiped_warning(each))
     if invocation.dry_run:
         return False
     if not invocation.yes:

@@ -85,7 +85,9 @@ def adopt(
     node_groups: Annotated[
         bool,
         typer.Option(
-            "--managed-node-groups", help="Also make the sizes of EKS managed node groups editable."
+            "--managed-node-groups",
+            help="Also drain EKS managed node groups when they are replaced or cut, and make "
+            "their sizes editable.",
         ),
     ] = False,
     apply: Annotated[
@@ -113,7 +115,11 @@ def adopt(
     preview(adoption, dry_run=dry_run)
     if dry_run:
         return
-    plan, transaction = adoption.carry_out(initialiser)
+    try:
+        plan, transaction = adoption.carry_out(initialiser)
+    except Refusal as refusal:
+        undone = "Every file was put back as it was. Correct this, and run `fleetkeel adopt` again."
+        raise refusal.adding(undone) from refusal
     report(plan, transaction.changed())
     if apply:
         say("\nRecording the adoption in the state...")

@@ -21,6 +21,16 @@ from fleetkeel.engine.status.groups import Status, Survey
 from fleetkeel.engine.status.moves import MoveStatus
 
 _COLOURS = {"ready": "green", "not ready": "red", "retired": "dim", "deleting": "dim"}
+_STEPS = {
+    "open": "starting",
+    "trim": "removing spare nodes",
+    "canary": "trying the first new node",
+    "grow": "launching new nodes",
+    "fence": "stopping the old group from growing",
+    "empty": "removing the old nodes",
+    "finish": "undoing temporary changes",
+    "done": "checking that the pods are back",
+}
 
 
 class Screen:
@@ -124,6 +134,7 @@ def _details(status: Status, commands: Commands, *, bars: bool) -> Iterator[Rend
     grid.add_column(overflow="fold")
     unit = "" if group.capacity_type == "units" else f" {group.capacity_type}"
     sizes = f"{status.serving} of {group.desired}{unit} ready"
+    sizes += f", and {status.cordoned} cordoned by a move" * bool(status.cordoned)
     grid.add_row("  Capacity", plain(f"{sizes} (min {group.min_size}, max {group.max_size})"))
     if bars and status.serving < group.desired:
         grid.add_row("", ProgressBar(group.desired, status.serving, width=36))
@@ -181,6 +192,7 @@ def _describe(move: MoveStatus, peer: str) -> str:
     else:
         direction = "rolling back from" if entry.rolling_back else "moving to"
         heading = f"{direction} {peer}, " if peer else "being abandoned, " * entry.abandoning
+        heading += f"{_STEPS[entry.step]}, "
         doing = f'{heading}at step "{entry.step}", target {entry.target}'
     if move.runner is None:
         return f"{doing}; paused"

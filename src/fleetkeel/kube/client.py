@@ -67,13 +67,14 @@ class Api:
         try:
             as_pod = not context and service_account.is_in_pod() and kubeconfig.is_absent()
             cluster, user = service_account.load() if as_pod else kubeconfig.load(context)
+            name = None if as_pod else context or kubeconfig.current_context()
             server = kubeconfig.server(cluster)
             credentials = Credentials(users.source(user, cluster, now), now)
             impersonating = impersonation.headers(user)
         except kubeconfig.BadKubeconfig as error:
             raise _no_service_account(error) if as_pod else _no_context(context, error) from None
         credentials.get()  # A plugin that asks for a login should ask before any work starts.
-        return cls(context or server.url, server, credentials, now, sleep, impersonating)
+        return cls(name or server.url, server, credentials, now, sleep, impersonating)
 
     @classmethod
     def from_token(

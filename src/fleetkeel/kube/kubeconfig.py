@@ -110,7 +110,7 @@ def load(name: str | None) -> tuple[Section, Section]:
     files = [_parse(path) for path in _files()]
     if not files:
         raise BadKubeconfig("there is no such file")
-    name = name or next(filter(None, (file.text("current-context") for file in files)), None)
+    name = name or _current_context(files)
     if not name:
         raise BadKubeconfig("current-context is not set")
     context = _find(files, "context", name)
@@ -123,6 +123,14 @@ def load(name: str | None) -> tuple[Section, Section]:
     # Behind `kubectl proxy`, a context needs no user.
     user = _find(files, "user", context.text("user")) or Section("no user", cluster.folder)
     return cluster, user
+
+
+def current_context() -> str | None:
+    return _current_context([_parse(path) for path in _files()])
+
+
+def _current_context(files: list[Section]) -> str | None:
+    return next(filter(None, (file.text("current-context") for file in files)), None)
 
 
 def server(cluster: Section) -> Server:

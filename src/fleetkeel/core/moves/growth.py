@@ -19,6 +19,7 @@ from fleetkeel.core.wording import tallied
 
 # As long as cluster-autoscaler first leaves a group alone that it has given up on.
 GIVE_WAY_SECONDS = 300
+NOT_READY = "Group is not ready"
 
 
 def follow_blue(move: Move) -> Actions:
@@ -122,14 +123,14 @@ def _failures(move: Move) -> list[FailedLaunch]:
     return [each for each in move.snapshot.failures if not readiness.is_propagating(each.reason)]
 
 
-def shortfall(move: Move, goal: int, summary: str = "Group is not ready") -> Objection | None:
+def shortfall(move: Move, goal: int, summary: str = NOT_READY) -> Objection | None:
     """Why the destination, or a group that is cut, does not serve that much."""
     side, state = move.destination or move.source, move.readiness
     if state.capacity >= readiness.needed(goal, move.options.min_ready_percent):
         return None
-    which = " with new instances" if move.intent.is_roll else ""
+    which = ", counting only new instances" if move.intent.is_roll else ""
     reasons = [
-        f'"{side.group.label}" serves {state.capacity} of {goal}{which}.',
+        f'"{side.group.label}" has {state.capacity} of {goal} ready{which}.',
         *readiness.explain(readiness.without_our_suspensions(state, side.entry.suspended)),
     ]
     progress = (state.capacity, side.group.ready_capacity)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fleetkeel.core.model import marks
 from fleetkeel.core.model.cluster import Node
-from fleetkeel.core.model.group import Instance
+from fleetkeel.core.model.group import Instance, capacity
 from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves import asking, drain, growth, selection
 from fleetkeel.core.moves.actions import Act, Paused
@@ -40,8 +40,19 @@ def waiting_for(move: Move) -> list[str]:
         is_launching = move.destination and move.journal.step == "canary"
         if is_launching and (short := growth.shortfall(move, min(1, move.goal))):
             return list(short.reasons)
-        return list(asking.as_one(admission.admit(move, _next_acts(move)).objections).reasons)
+        objections = admission.admit(move, _next_acts(move)).objections
+        if _has_only_to_launch_more(move):
+            objections = [each for each in objections if each.summary != growth.NOT_READY]
+        return list(asking.as_one(objections).reasons)
     return []
+
+
+def _has_only_to_launch_more(move: Move) -> bool:
+    """Every instance that was asked for is ready, so asking for more is simply the next step."""
+    if not (side := move.destination):
+        return False
+    is_launched = capacity(side.group.staying) >= max(side.group.desired, side.entry.asked)
+    return is_launched and len(move.readiness.serving) == len(move.new)
 
 
 def _next_acts(move: Move) -> list[Act]:

@@ -14,6 +14,7 @@ from fleetkeel.core.schema.group import ARGUMENTS, HOOKS, TERMINATING
 from fleetkeel.core.schema.launch import LAUNCH_ARGUMENTS
 from fleetkeel.core.schema.shapes import same, with_defaults
 from fleetkeel.core.values import Value, Values, is_known, only
+from fleetkeel.core.wording import command
 
 # In a plan's scope: starting a refresh, and waiting for one that an earlier apply started.
 START = "start refresh"
@@ -176,8 +177,9 @@ def review(
         yield warning(
             "Running instances will be out of date",
             f"Only new instances of {name} get the new {launch[0]}; the live capacity of "
-            f"{situation.live.desired} keeps the old one. With an instance_refresh block, an edit "
-            "replaces them.",
+            f"{situation.live.desired} keeps the old one. {command('roll', name)} "
+            "replaces them. An edit does so by itself only if the group has an instance_refresh "
+            "block, which terraform-aws-eks leaves out when it is given `instance_refresh = {}`.",
             (launch[0],),
         )
 

@@ -25,7 +25,7 @@ def in_place_only(problem: Problem) -> Problem:
     """
     if problem.warning:
         proviso = "This applies only if the plan updates the group in place, so not with -replace."
-        return replace(problem, detail=f"{proviso}\n{problem.detail}")
+        return replace(problem, detail=f"{problem.detail}\n{proviso}")
     advice = "To replace the whole group instead, change its name_prefix; -replace stops here too."
     return replace(problem, detail=f"{problem.detail}\n{advice}")
 

@@ -53,8 +53,9 @@ def undrained(group: PlannedGroup, fleet: Fleet, what: str, occasion: str) -> It
     if occasion == "refresh":
         roll = code(command("roll", fleet.secrets.hide(group.name))[1:-1])
         remedy += (
-            f" Or apply this without the `instance_refresh` block, and then run {roll}, which "
-            "drains the old nodes and needs no adoption."
+            " Or apply this without the `instance_refresh` block (in terraform-aws-eks, set "
+            f"`instance_refresh = {{}}`), and then run {roll}, which drains the old nodes and "
+            "needs no adoption."
         )
     message = f"{what} with no drain, so their pods stop at once, whatever their budgets allow."
     yield danger(Kind.NO_DRAIN, message, remedy)

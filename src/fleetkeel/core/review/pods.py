@@ -35,6 +35,7 @@ Check = Callable[[Move, Sequence[Instance]], Sequence[Problem]]
 """What the gate has against draining those instances. It may read their pods' controllers."""
 
 _ABOUT_ROOM = (NO_FIT, NO_ROOM)
+_LET_US_DRAIN = "Let Fleetkeel drain the nodes."
 _NEW_NODES = (
     "Nodes that do not exist yet are taken to be like those that they replace. Fleetkeel checks "
     "the first real one before it drains."
@@ -138,10 +139,14 @@ def _lost_with_their_nodes(leaving: Sequence[Departure], snapshot: Snapshot) -> 
         each for each in sorted(workloads) if _can_lose_every_pod(each, snapshot, group_of)
     ]:
         message = f"These can lose every ready pod at once: {listed(list(map(str, down)))}."
-        yield _about(danger(Kind.WORKLOAD_DOWN, message, "Let Fleetkeel drain the nodes."), theirs)
+        yield _about(danger(Kind.WORKLOAD_DOWN, message, _LET_US_DRAIN), theirs)
+    undrained = (pod for pod in pods if group_of[pod.node].drainer is Drainer.NOBODY)
+    if budgets := sorted({str(each) for pod in undrained for each in snapshot.budgets.of(pod)}):
+        message = f"These budgets cannot hold, since nothing evicts their pods: {listed(budgets)}."
+        yield _about(danger(Kind.WORKLOAD_DOWN, message, _LET_US_DRAIN), theirs)
     if working := sorted(str(pod) for pod in pods if snapshot.is_at_work(pod) and not pod.pending):
         message = f"These run to completion, and can be cut short: {listed(working)}."
-        yield _about(danger(Kind.WORKLOAD_DOWN, message, "Let Fleetkeel drain the nodes."), theirs)
+        yield _about(danger(Kind.WORKLOAD_DOWN, message, _LET_US_DRAIN), theirs)
 
 
 def _can_lose_every_pod(

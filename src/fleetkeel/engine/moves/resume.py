@@ -1,7 +1,8 @@
 """Finishes any unfinished move, from what its journal says, whoever began it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
@@ -26,6 +27,7 @@ from fleetkeel.engine.moves import (
 from fleetkeel.engine.moves.events import Outcome, Report
 from fleetkeel.engine.moves.resumptions import Resumption, Stopped
 from fleetkeel.engine.moves.runner import Runner
+from fleetkeel.engine.observe import Identity
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def make(aws: Region, request: ResumeRequest) -> Plan:
 
 
 def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) -> Outcome:
-    jobs = [each.job for each in plan.resumptions]
+    jobs = [replace(each.job, perform=partial(_if_unchanged, each)) for each in plan.resumptions]
     outcomes = side_by_side.run(aws, jobs, report, name, plan.parallel)
     for group in plan.idle:
         Runner(aws, Options(), report, name).clear_dead_leases(group)
@@ -80,6 +82,20 @@ def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) ->
             Outcome(f"No move is unfinished in {listed([g.label for g in plan.idle])}.")
         )
     return Outcome.of_all(outcomes) if outcomes else Outcome(f"No move has stopped in {aws.name}.")
+
+
+def _if_unchanged(resumption: Resumption, runner: Runner) -> Outcome:
+    """Someone may have undone the move while the user was being asked, and it must not restart."""
+    stopped = resumption.stopped
+    group = observe.require(runner.aws, Identity(stopped.group.name, stopped.group.arn))
+    found = journal.unfinished(group)
+    if not found or _purpose(found) != _purpose(stopped.entry):
+        raise Refusal(resumptions.changed_meanwhile(group))
+    return resumption.job.perform(runner)
+
+
+def _purpose(entry: JournalEntry) -> tuple[object, ...]:
+    return entry.kind, entry.role, entry.peer, entry.rolling_back, entry.abandoning
 
 
 def _find(aws: Region, request: ResumeRequest) -> tuple[list[Group], list[Problem]]:

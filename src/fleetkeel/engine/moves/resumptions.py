@@ -92,7 +92,7 @@ def _drain(aws: Region, stopped: Stopped) -> Resumption:
     request = DrainRequest([stopped.group.name], pool, stopped.cluster or "", stopped.options)
     plan = drain.make(aws, request)
     if not plan.moves:
-        raise Refusal(_finished_meanwhile(stopped.group))
+        raise Refusal(changed_meanwhile(stopped.group))
     return Resumption(stopped, drain.jobs(plan)[0], drain.steps(plan.moves[0]), plan.warnings)
 
 
@@ -106,7 +106,7 @@ def _scale_in(aws: Region, stopped: Stopped) -> Resumption:
         with runner.holding_leases():
             taken = runner.take(group)
             if (entry := journal.unfinished(taken)) != stopped.entry:
-                raise Refusal(_finished_meanwhile(group))
+                raise Refusal(changed_meanwhile(group))
             assert entry
             runner.enlist_blue(
                 taken, replace(entry, step="open", kubernetes=cluster is not None), stopped.cluster
@@ -146,6 +146,6 @@ def _against_resuming_a_handover(aws: Region, stopped: Stopped) -> Iterator[Prob
         yield Problem("Only an apply can finish it", detail)
 
 
-def _finished_meanwhile(group: Group) -> Problem:
+def changed_meanwhile(group: Group) -> Problem:
     detail = f'Someone else has gone on with the move of "{group.label}". Run this again.'
     return Problem("Another runner took over", detail)

@@ -33,6 +33,8 @@ class Status:
     move: MoveStatus | None = None
     out_of_date: OutOfDate | None = None
     """None if that could not be looked into."""
+    cordoned: int = 0
+    """Nodes that a move has cordoned. They still run their pods, but do not count as ready."""
     peer_label: str = ""
     """What users call the other group of its move, or the one that took over from it."""
 
@@ -146,7 +148,8 @@ def _status(aws: Region, group: Group, views: Views, closely: bool) -> Status:
     reasons += [creates.describe(group)] if group.is_starting else []
     reasons += move.waiting_for if move else ()
     unique = tuple(dict.fromkeys(reasons))
-    return Status(group, state.capacity, unique, tuple(failures), refresh, move)
+    cordoned = len(state.cordoned) - len(theirs.cordoned)
+    return Status(group, state.capacity, unique, tuple(failures), refresh, move, cordoned=cordoned)
 
 
 def _move(

@@ -1,7 +1,10 @@
 """How many of each group's instances differ from a new one, and how old they are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 from fleetkeel.aws import images as aws_images
 from fleetkeel.aws.client import errors
@@ -9,7 +12,13 @@ from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import templates
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.problems import Problem, warning
+from fleetkeel.core.schema.launch import LAUNCH_ARGUMENTS
 from fleetkeel.engine import images, observe
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+REUSE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -22,14 +31,17 @@ def survey(aws: Region, groups: Sequence[Group]) -> tuple[dict[str, OutOfDate], 
     """By name. A role that may read only Auto Scaling still gets the rest of a status."""
     found: dict[str, set[str]] = {}
     launched: Mapping[str, float] = {}
-    problems = []
-    try:
-        for group in groups:
-            found[group.name] = _instance_ids(aws, group)
-        launched = aws_images.launch_times(aws, sorted(set().union(*found.values())))
-    except errors.AWS_ERRORS as error:
-        detail = errors.explain(error).detail
-        problems.append(warning("Out-of-date instances were not all looked into", detail))
+    failures: list[Problem] = []
+    for group in groups:
+        with _noting(failures):
+            found[group.name] = _recently(aws, repr(_launching(group)), _instance_ids, group)
+        if any(each.summary == "Access denied" for each in failures):
+            break
+    with _noting(failures):
+        old = tuple(sorted(set().union(*found.values())))
+        launched = _recently(aws, old, aws_images.launch_times, old)
+    title = "Out-of-date instances were not all looked into"
+    problems = [warning(title, each.detail) for each in dict.fromkeys(failures)]
     counted = {}
     for group in (each for each in groups if each.name in found):
         ages = (group.seen_at - launched[each] for each in found[group.name] if each in launched)
@@ -37,6 +49,24 @@ def survey(aws: Region, groups: Sequence[Group]) -> tuple[dict[str, OutOfDate], 
         age = None if oldest is None else max(0, round(oldest))
         counted[group.name] = OutOfDate(len(found[group.name]), age)
     return counted, problems
+
+
+@contextmanager
+def _noting(failures: list[Problem]) -> Iterator[None]:
+    try:
+        yield
+    except errors.AWS_ERRORS as error:
+        failures.append(errors.explain(error))
+
+
+def _recently(aws: Region, key: Hashable, read: Callable[[Region, T], R], subject: T) -> R:
+    """--watch asks again and again, and EC2's quota is shared with the autoscaler."""
+    asking = partial(read, aws, subject)
+    return aws.shared_reads.get(("out of date", key), asking, lambda: None, max_age=REUSE_SECONDS)
+
+
+def _launching(group: Group) -> tuple[object, ...]:
+    return group.instances, *(group.arguments.get(name) for name in LAUNCH_ARGUMENTS)
 
 
 def _instance_ids(aws: Region, group: Group) -> set[str]:

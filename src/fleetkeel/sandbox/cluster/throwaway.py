@@ -1,5 +1,6 @@
 """Joins an API server that a user names, but only one that cannot be a real cluster's."""
 
+import base64
 import ipaddress
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -23,7 +24,7 @@ class Unsuitable(Exception):
 
 @contextmanager
 def join(sandbox: Sandbox, url: str, token: str, authority: str) -> Iterator[Kubelets]:
-    """`authority` is in PEM. The nodes are removed again at the end."""
+    """`authority` is in PEM. EKS names this server for its clusters. The nodes go at the end."""
     if not _is_loopback(url):
         raise Unsuitable(f"its server, {url}, is not an https address on loopback")
     with ExitStack() as stack:
@@ -37,6 +38,7 @@ def join(sandbox: Sandbox, url: str, token: str, authority: str) -> Iterator[Kub
             stack.enter_context(kubelets)
         except (HTTPError, KubernetesError) as error:
             raise Unsuitable(f"its server cannot be used: {error}") from None
+        sandbox.eks_endpoint(url, base64.b64encode(authority.encode()).decode())
         try:
             yield kubelets
         finally:

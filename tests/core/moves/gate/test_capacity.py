@@ -75,7 +75,7 @@ def test_the_destination_must_serve_the_whole_goal(kind):
         scene,
         by="destination_serves",
         titled="Group is not ready",
-        saying=f'"{scene.destination.name}" serves 1 of 2. Nodes not Ready: new-1.',
+        saying=f'"{scene.destination.name}" has 1 of 2 ready. Nodes not Ready: new-1.',
     )
 
 
@@ -87,7 +87,7 @@ def test_with_a_surge_the_destination_need_only_cover_the_batch(kind):
         scene.with_journal(target=3),
         by="destination_serves",
         titled="Group is not ready",
-        saying='"green" serves 1 of 2. Nodes not Ready: new-1.',
+        saying='"green" has 1 of 2 ready. Nodes not Ready: new-1.',
     )
 
 
@@ -102,7 +102,7 @@ def test_no_old_node_stops_serving_for_a_canary(kind):
         shift(kind).with_journal(step="canary").with_node("new-1", ready=False),
         by="destination_serves",
         titled="Group is not ready",
-        saying='"green" serves 1 of 2. Nodes not Ready: new-1.',
+        saying='"green" has 1 of 2 ready. Nodes not Ready: new-1.',
     )
 
 

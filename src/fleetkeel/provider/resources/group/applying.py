@@ -77,14 +77,15 @@ def create(context: Context, planned: Values, raw: bytes) -> Result:
         # The group is ready, so this is no reason to taint it. The next plan tries again.
         problems, done = [replace(problem, warning=True) for problem in problems], len(plan)
     record = recording.after_create(wanted, plan, done, token)
-    identity = {"id": name, "name": name, "arn": executor.identity.arn or ""}
+    arn = executor.identity.arn or _arn_if_created(aws, executor.identity)
+    identity = {"id": name, "name": name, "arn": arn}
     state = {**planned, **identity, "effective_policy": proposal.effective_policy(record.policy)}
     if done < len(plan):
         detail = (
             f"{name} exists and is in the state, tainted: the next apply replaces it. To keep it "
             "instead, run `untaint` on it, and the next apply finishes the job."
         )
-        is_unfinished = executor.identity.arn and steps.FINISH_CREATE not in plan[:done]
+        is_unfinished = arn and steps.FINISH_CREATE not in plan[:done]
         # If Terraform was killed, no state will hold the group, and the next create must take it.
         if is_unfinished and context.is_terraform_running:
             _mark_failure(aws, name, token, problems)
@@ -110,6 +111,14 @@ def _was_taken(aws: Region, name: str, token: str) -> bool:
         group = aws.groups.read(name, instances=False)
         return group is not None and creates.was_taken_from(group, token)
     return False
+
+
+def _arn_if_created(aws: Region, identity: Identity) -> str:
+    """A create whose replies were all lost may have made a group that it has never seen."""
+    with suppress(Exception):  # Nothing may come between a group and its state.
+        group = observe.find(aws, identity)
+        return group.arn if group else ""
+    return ""
 
 
 def _new_name(context: Context, wanted: Declaration) -> str:
