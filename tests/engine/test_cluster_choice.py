@@ -3,6 +3,7 @@
 import pytest
 
 from devtools.modelled_cluster import ModelledCluster
+from fleetkeel.core.model.cluster import NoSuchCluster
 from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.engine import cluster_choice, clusters
@@ -20,7 +21,8 @@ def reachable(world, monkeypatch):
     other = ModelledCluster(World().sandbox)
 
     def connect(aws, where):
-        found = places.get(where, "Unknown cluster" if where else "No usable kubeconfig")
+        if not (found := places.get(where)):
+            raise NoSuchCluster(Problem("Unknown cluster", where))
         if found in ("ours", "another"):
             return Cluster((world.cluster if found == "ours" else other).api())
         raise Refusal(Problem(found, f"{where} said no."))

@@ -124,7 +124,7 @@ def test_a_killed_apply_is_finished_with_only_what_status_prints(on_call):
     on_call.assert_rolled_to(version)
 
 
-def test_it_is_finished_in_several_runs_under_a_time_limit(on_call):
+def test_it_is_finished_in_several_runs_under_a_time_limit_though_a_journal_is_wiped(on_call):
     scene, version, pauses = on_call.scene, on_call.kill_a_roll(), 0
     scene.kubelets.start_seconds = 3
     resume = ("resume", *GROUPS, "--yes", "--time-limit")
@@ -134,6 +134,8 @@ def test_it_is_finished_in_several_runs_under_a_time_limit(on_call):
         is_named = "default/web" in run.text.partition("Paused")[2]
         assert scene.ready()["web"] == 8 or is_named, run.output
         pauses += 1
+        if pauses == 1:  # As an apply of hashicorp/aws would.
+            scene.untag(GROUPS[0], scene.marks(GROUPS[0]))
     assert pauses > 0
     on_call.assert_rolled_to(version)
 

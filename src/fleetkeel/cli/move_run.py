@@ -14,6 +14,7 @@ from fleetkeel.cli.move_scope import Scope
 from fleetkeel.core.clock import Interrupted
 from fleetkeel.core.moves import unfinished
 from fleetkeel.core.moves.actions import Paused
+from fleetkeel.core.moves.drain import AtCanary
 from fleetkeel.core.problems import Problem, Refusal, warning
 from fleetkeel.engine.moves import wiped_journals
 from fleetkeel.engine.moves.events import Event, Outcome, Report
@@ -56,7 +57,7 @@ def conclude(prepare: Callable[[Scope], Prepared], invocation: Invocation, undo:
             return PAUSED if begun else FAILED
         except Refusal as refusal:
             paused = isinstance(refusal, Paused)
-            is_planned = refusal.problems[-1].summary == "Canary is ready"
+            is_planned = isinstance(refusal, AtCanary)
             has_begun = (paused or display.has_started) and not is_planned
             display.stopped(refusal.problems, paused=paused, remedy=remedy if has_begun else "")
             return PAUSED if paused else FAILED

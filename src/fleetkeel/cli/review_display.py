@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from fleetkeel.cli.display import console
+from fleetkeel.core.plan import redaction
 from fleetkeel.core.review.plan import GROUP, NODE_GROUP_SIZE, Action
 from fleetkeel.core.review.report import ClusterOutcome, Instances, Kind, Outcome, Report, Severity
 from fleetkeel.core.review.secrets import HIDDEN, code, listed
@@ -135,7 +136,9 @@ def _facts(outcome: Outcome) -> Iterator[tuple[str, str]]:
         yield "Successor", code(outcome.successor) if outcome.successor else "None."
     yield "Instances", _INSTANCES[outcome.instances]
     if outcome.drain:
-        yield "Drain", f"Nodes that go are first drained in {code(outcome.drain)}."
+        is_hidden = outcome.drain == redaction.HIDDEN
+        where = "the cluster that its policy names" if is_hidden else code(outcome.drain)
+        yield "Drain", f"Nodes that go are first drained in {where}."
     if resource.type == GROUP:
         yield "Lost", _lost(outcome)
 

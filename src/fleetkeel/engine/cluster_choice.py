@@ -7,6 +7,7 @@ from enum import IntEnum
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.core.model import journal, marks
+from fleetkeel.core.model.cluster import NoSuchCluster
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.problems import Refusal
 from fleetkeel.core.rules import default_drain
@@ -15,7 +16,6 @@ from fleetkeel.engine.moves import own_pod
 
 CURRENT = ""
 """The current context, or in a pod with no kubeconfig its service account."""
-_ABSENT = ("Unknown cluster", "No usable kubeconfig")
 
 
 class _Fit(IntEnum):
@@ -64,8 +64,10 @@ def _fit(aws: Region, where: str, groups: Sequence[Group], to_read: bool) -> _Fi
             if not to_read and cluster.missing_permissions(deleting=False):
                 return _Fit.DENIES_ACCESS
             nodes = cluster.nodes()
-    except Refusal as refusal:
-        return _Fit.ABSENT if refusal.problems[0].summary in _ABSENT else _Fit.OUT_OF_REACH
+    except NoSuchCluster:
+        return _Fit.ABSENT
+    except Refusal:
+        return _Fit.OUT_OF_REACH
     running = [group for group in groups if group.ready_capacity]
     is_theirs = not running or any(group.has_any_of(nodes) for group in running)
     return _Fit.USABLE if is_theirs else _Fit.HAS_OTHER_NODES

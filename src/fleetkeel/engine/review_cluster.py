@@ -1,13 +1,15 @@
 """Reads a cluster, and the instances of a plan's groups, for `review --cluster`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
 from fleetkeel.aws.eks import node_groups
+from fleetkeel.core.model.cluster import NoSuchCluster
 from fleetkeel.core.model.group import Group, Instance
 from fleetkeel.core.moves.move import Move
-from fleetkeel.core.problems import Problem, Refusal
+from fleetkeel.core.problems import Problem
 from fleetkeel.core.review import pods
 from fleetkeel.core.review.groups import region, text
 from fleetkeel.core.review.plan import GROUP, Plan, Resource
@@ -51,9 +53,6 @@ def _with_instances(
 def _connect(regions: Sequence[Region], where: str) -> tuple[Region, Cluster]:
     """An EKS cluster is in one of the regions that the plan's groups are in."""
     for aws in regions[:-1]:
-        try:
+        with suppress(NoSuchCluster):
             return aws, clusters.connect(aws, where)
-        except Refusal as refusal:
-            if refusal.problems[0].summary != "Unknown cluster":
-                raise
     return regions[-1], clusters.connect(regions[-1], where)

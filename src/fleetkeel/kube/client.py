@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 import urllib3
 
 from fleetkeel import __version__, logs
-from fleetkeel.core.model.cluster import Json, Unreachable
+from fleetkeel.core.model.cluster import Json, NoSuchCluster, Unreachable
 from fleetkeel.core.problems import Problem, Refusal
 from fleetkeel.kube import impersonation, kubeconfig, service_account, throttling, users
 from fleetkeel.kube.calls import CaughtUp, Reply, pages
@@ -264,7 +264,7 @@ def _no_context(context: str | None, error: kubeconfig.BadKubeconfig) -> Refusal
         f"{'' if reason.endswith('?') else '.'} Check it with kubectl, set KUBECONFIG, "
         "or name another context or eks:CLUSTER."
     )
-    return Refusal(Problem("No usable kubeconfig", detail))
+    return NoSuchCluster(Problem("No usable kubeconfig", detail))
 
 
 def _no_service_account(error: kubeconfig.BadKubeconfig) -> Refusal:

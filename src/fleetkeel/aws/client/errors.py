@@ -58,6 +58,10 @@ def faults_parameter(error: Exception, name: str) -> bool:
     return was_turned_away(error) and name.lower() in message(error).lower()
 
 
+def is_denied(error: Exception) -> bool:
+    return code(error) in _DENIED
+
+
 def is_gone(error: Exception) -> bool:
     return is_invalid(error, "not found")
 
@@ -142,7 +146,7 @@ def explain(error: BotoCoreError | ClientError) -> Problem:
 def _explain_reply(error: ClientError) -> Problem:
     action = dict(error.response).get("IamAction", error.operation_name)
     said = f"{code(error)}: {message(error).rstrip('.')}."
-    if code(error) in _DENIED:
+    if is_denied(error):
         return Problem(
             "Access denied",
             f"These credentials may not call {action}. {said} Allow that action; "

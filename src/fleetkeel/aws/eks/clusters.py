@@ -7,6 +7,7 @@ from botocore.exceptions import ClientError
 
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
+from fleetkeel.core.model.cluster import NoSuchCluster
 from fleetkeel.core.problems import Problem, Refusal
 
 _CLUSTER_HEADER = "x-k8s-aws-id"
@@ -20,7 +21,7 @@ def locate(aws: Region, name: str) -> tuple[str, str]:
         if errors.code(error) != "ResourceNotFoundException":
             raise
         detail = f'{aws.name} has no EKS cluster "{name}". Check the name, region and account.'
-        raise Refusal(Problem("Unknown cluster", detail)) from error
+        raise NoSuchCluster(Problem("Unknown cluster", detail)) from error
     if not cluster.get("endpoint"):
         detail = f'EKS cluster "{name}" is {cluster["status"]} and has no endpoint. Try later.'
         raise Refusal(Problem("Cannot reach Kubernetes", detail))

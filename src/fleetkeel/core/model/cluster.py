@@ -24,6 +24,10 @@ class Unreachable(Refusal):
     """The API server failed in a way that may pass."""
 
 
+class NoSuchCluster(Refusal):
+    """The name leads nowhere: EKS does not know it, or no kubeconfig has it."""
+
+
 class Taint(NamedTuple):
     key: str
     value: str

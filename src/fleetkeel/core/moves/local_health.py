@@ -1,4 +1,8 @@
-"""Whether a target group with local health has caught up with the pods that were moved."""
+"""Whether a target group with local health has caught up with the pods that were moved.
+
+With `externalTrafficPolicy: Local`, a node is a healthy target only while it runs a certain
+workload. AWS does not say which, so we infer it from where the healthy nodes and the pods are.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -49,12 +53,12 @@ def _healthy_nodes(move: Move, arn: str) -> set[str]:
 
 
 def _runs_on_all(move: Move, workload: Workload, names: set[str]) -> bool:
-    """A node that is healthy without it shows that it only shared the others."""
+    """If a node is healthy without the workload, the health check must be for another one."""
     return names <= {pod.node for pod in move.pods_of(workload) if pod.is_serving}
 
 
 def _in_case(move: Move, unserved: Sequence[Pod]) -> str:
-    """Empty once their nodes have had time to turn healthy: the check is for something else."""
+    """Why we still wait. A node that stays unhealthy for long is checked for another workload."""
     seconds = max(pod.ready_since for pod in unserved) + HEALTH_SECONDS - move.snapshot.cluster_time
     return f"Waiting {durations.spell(seconds)} more, in case." if seconds > 0 else ""
 
@@ -69,7 +73,7 @@ def _vacated(move: Move) -> set[str]:
 
 
 def passing(move: Move) -> dict[str, set[str]]:
-    """For each target group that has healthy nodes, those whose pods can tell why they are."""
+    """The healthy nodes of each target group, except those whose health may be out of date."""
     snapshot, vacated = move.snapshot, _vacated(move)
     nodes, found = snapshot.nodes or {}, {}
     for arn, states in snapshot.all_health.items():
@@ -80,13 +84,13 @@ def passing(move: Move) -> dict[str, set[str]]:
 
 
 def may_decide(move: Move, passing: Mapping[str, set[str]], workload: Workload) -> list[str]:
-    """With a pod on every healthy node, local health cannot be told from the ordinary kind."""
+    """The target groups whose healthy nodes all run the workload, so that it may be the cause."""
     hosts = move.snapshot.pods.of(workload).hosts
     return [arn for arn, names in passing.items() if names <= hosts]
 
 
 def _suspects_lagging(move: Move, passing: Mapping[str, set[str]]) -> dict[Workload, str]:
-    """A new node is going to be a target, so pods that may decide its health wait for that."""
+    """The same for a target group that may have local health, though nothing has proved it."""
     found: dict[Workload, str] = {}
     unknown = {arn: each for arn, each in passing.items() if not move.has_local_health(arn)}
     healthy = {arn: _healthy_nodes(move, arn) for arn in unknown}

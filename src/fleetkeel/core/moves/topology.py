@@ -32,6 +32,7 @@ def awaits_a_node(snapshot: Snapshot, pod: Pod, going: Container[str], spare: in
 
     `going` has the instances of the running moves. A paused move's nodes may stay for long.
     Nor can a node go that has more of the workload's pods than the `spare` that may be evicted.
+    See https://github.com/kubernetes/kubernetes/issues/106396
     """
     if not (pod.unschedulable and pod.topology.spread and _SKEWED in pod.trouble):
         return False

@@ -104,7 +104,7 @@ def new_member(wanted: Declaration, old: Group) -> Iterator[Problem]:
         policy.drain if policy.drains("destroy") else None
     )
     is_certain = where or membership.read(old)
-    fate = f" If it is destroyed: {draining(old, where)}" if is_certain else ""
+    fate = f" If the old group is destroyed: {draining(old, where)}" if is_certain else ""
     # The CLIs show only one of the warnings that share a summary.
     yield warning(
         f"The new group succeeds {old.name}",

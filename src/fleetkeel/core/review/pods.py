@@ -9,7 +9,7 @@ from fleetkeel.core.model.group import Group, Instance
 from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves import cautions
-from fleetkeel.core.moves.gate.placement import NO_FIT, NO_ROOM
+from fleetkeel.core.moves.gate.placement import ABOUT_ROOM
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import in_an_apply
@@ -34,7 +34,6 @@ from fleetkeel.core.review.secrets import Secrets, listed
 Check = Callable[[Move, Sequence[Instance]], Sequence[Problem]]
 """What the gate has against draining those instances. It may read their pods' controllers."""
 
-_ABOUT_ROOM = (NO_FIT, NO_ROOM)
 _LET_US_DRAIN = "Let Fleetkeel drain the nodes."
 _NEW_NODES = (
     "Nodes that do not exist yet are taken to be like those that they replace. Fleetkeel checks "
@@ -86,7 +85,7 @@ def _room(
     everything = replace(shrinking[0].group, instances=lost)
     remedy = "" if is_certain else "The groups that this plan creates may have room for them."
     for problem in check(_move(everything, _with_gained_nodes(found, snapshot)), lost):
-        if problem.summary in _ABOUT_ROOM:
+        if problem.summary in ABOUT_ROOM:
             finding = judged(is_certain, Kind.NO_ROOM, _quoted(problem, secrets), remedy)
             yield _about(finding, shrinking)
 
@@ -110,7 +109,7 @@ def _of_the_drain(
     if departure.drainer is Drainer.NOBODY:
         return
     for problem in check(_move(departure.group, snapshot), departure.going):
-        if problem.summary in _ABOUT_ROOM:
+        if problem.summary in ABOUT_ROOM:
             continue
         message = _quoted(problem, secrets)
         if problem.summary in cautions.OF_DOWNTIME:

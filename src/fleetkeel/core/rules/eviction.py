@@ -35,9 +35,9 @@ def objection(pod: Pod, consent: Consent) -> str | None:
     if pod.safe_to_evict or pod.is_stopping:
         return None
     if pod.workload.kind == "Pod" and not consent.unmanaged:
-        return "no controller would recreate it (a command evicts it with --evict-unmanaged)"
+        return "no controller would recreate it (to accept that, give a command --evict-unmanaged)"
     if pod.has_local_data and not consent.local_data:
-        return "its emptyDir data would be lost (a command evicts it with --delete-emptydir-data)"
+        return "its emptyDir data would be lost (to accept that, give a command --delete-emptydir-data)"
     return None
 
 
@@ -47,7 +47,7 @@ def obstacles(pods: Sequence[Pod], budgets: Budgets, consent: Consent) -> Iterat
     for pod in pods:
         if reason := objection(pod, consent):
             by_reason[reason].append(pod)
-    remedy = f"Move each yourself, or annotate it {SAFE_TO_EVICT}=true."
+    remedy = f"Otherwise move each yourself, or annotate it {SAFE_TO_EVICT}=true."
     for reason, found in by_reason.items():
         yield Problem("Pod cannot be moved", f"{listed(found)}: {reason}. {remedy}")
     # The API server lets pending pods go whatever their budget.

@@ -13,7 +13,7 @@ from fleetkeel.core.model.declaration import Record
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves import checks, openings, succession
-from fleetkeel.core.moves.gate.placement import NO_FIT, NO_ROOM
+from fleetkeel.core.moves.gate.placement import ABOUT_ROOM
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.move import Move
 from fleetkeel.core.moves.options import in_an_apply
@@ -24,9 +24,6 @@ from fleetkeel.core.rules import default_drain, lineage, membership, ownership, 
 from fleetkeel.core.schema.group import ATTACHMENTS
 from fleetkeel.engine import clusters
 from fleetkeel.engine.lineages import Lineage
-
-# What the rest of the cluster has no place for, a successor will take.
-_ABOUT_ROOM = (NO_FIT, NO_ROOM)
 
 OutOfReach = Callable[[Policy, Refusal], Problem]
 
@@ -82,7 +79,8 @@ def of_drain(
 ) -> list[Problem]:
     check = partial(_cluster_problems, aws, group, draining, planned)
     found = if_accessible(check, draining, out_of_reach)
-    return [each for each in found if not (has_heir and each.summary in _ABOUT_ROOM)]
+    # A successor takes the pods that the rest of the cluster has no room for.
+    return [each for each in found if not (has_heir and each.summary in ABOUT_ROOM)]
 
 
 def _successor(
@@ -149,7 +147,7 @@ def _cluster_problems(
     problems = clusters.check(cluster, move, clusters.with_planned(snapshot, planned))
     if has_cut(planned, snapshot.nodes or ()):
         # The cut would have been refused, had Terraform planned it after this destroy.
-        problems = [replace(p, warning=False) if p.summary in _ABOUT_ROOM else p for p in problems]
+        problems = [replace(p, warning=False) if p.summary in ABOUT_ROOM else p for p in problems]
     return [*problems, *(replace(each, warning=True) for each in doubts)]
 
 

@@ -12,7 +12,7 @@ from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.policy import Policy
 from fleetkeel.core.moves import checks, openings, outline, phases, succession, unfinished
 from fleetkeel.core.moves.actions import Wait
-from fleetkeel.core.moves.gate.placement import NO_FIT, NO_ROOM
+from fleetkeel.core.moves.gate.placement import ABOUT_ROOM
 from fleetkeel.core.moves.options import TimeLimit, in_an_apply
 from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
 from fleetkeel.core.rules import lineage, membership, placement
@@ -132,7 +132,7 @@ class _Handover:
             raise
         except Refusal as refusal:
             untouched = _ALONE if isinstance(refusal, succession.NoMember) else _UNTOUCHED
-            if not self._search and refusal.problems[0].summary in (NO_FIT, NO_ROOM):
+            if not self._search and refusal.problems[0].summary in ABOUT_ROOM:
                 untouched = _NOWHERE
             remedy = self._how_to_go_on() if self._is_part_way else untouched
             self._tidy()

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+from botocore.exceptions import BotoCoreError, ClientError
+
 from fleetkeel.aws import images as aws_images
 from fleetkeel.aws.client import errors
 from fleetkeel.aws.client.region import Region
@@ -31,17 +33,19 @@ def survey(aws: Region, groups: Sequence[Group]) -> tuple[dict[str, OutOfDate], 
     """By name. A role that may read only Auto Scaling still gets the rest of a status."""
     found: dict[str, set[str]] = {}
     launched: Mapping[str, float] = {}
-    failures: list[Problem] = []
+    failures: list[BotoCoreError | ClientError] = []
     for group in groups:
         with _noting(failures):
             found[group.name] = _recently(aws, repr(_launching(group)), _instance_ids, group)
-        if any(each.summary == "Access denied" for each in failures):
+        if any(map(errors.is_denied, failures)):
             break
     with _noting(failures):
         old = tuple(sorted(set().union(*found.values())))
         launched = _recently(aws, old, aws_images.launch_times, old)
     title = "Out-of-date instances were not all looked into"
-    problems = [warning(title, each.detail) for each in dict.fromkeys(failures)]
+    problems = [
+        warning(title, each.detail) for each in dict.fromkeys(map(errors.explain, failures))
+    ]
     counted = {}
     for group in (each for each in groups if each.name in found):
         ages = (group.seen_at - launched[each] for each in found[group.name] if each in launched)
@@ -52,11 +56,11 @@ def survey(aws: Region, groups: Sequence[Group]) -> tuple[dict[str, OutOfDate], 
 
 
 @contextmanager
-def _noting(failures: list[Problem]) -> Iterator[None]:
+def _noting(failures: list[BotoCoreError | ClientError]) -> Iterator[None]:
     try:
         yield
     except errors.AWS_ERRORS as error:
-        failures.append(errors.explain(error))
+        failures.append(error)
 
 
 def _recently(aws: Region, key: Hashable, read: Callable[[Region, T], R], subject: T) -> R:

@@ -15,6 +15,7 @@ from fleetkeel.core.wording import listed
 
 NO_FIT = "Pods fit on no node"
 NO_ROOM = placeholders.NO_ROOM
+ABOUT_ROOM = (NO_FIT, NO_ROOM)
 # Moving a pod twice is better than standing still behind a move that is slow to begin its drain.
 OTHERS_CORDON_SECONDS = 600
 _OTHERS_CORDON = "others cordon"

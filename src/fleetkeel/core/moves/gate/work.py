@@ -17,6 +17,7 @@ UNFINISHED = "Work has not finished"
 
 
 def work_has_finished(hearing: Hearing, act: Act) -> Iterator[Objection]:
+    """An eviction can fail a Job for good: https://github.com/kubernetes/kops/issues/11478"""
     assert isinstance(act, Displace)
     move, pod = hearing.move, act.pod
     is_own = pod.name == move.snapshot.own_pod
@@ -31,7 +32,7 @@ def work_has_finished(hearing: Hearing, act: Act) -> Iterator[Objection]:
 
 
 def pod_does_not_ask_to_stay(hearing: Hearing, act: Act) -> Iterator[Objection]:
-    """One that finishes is another rule's."""
+    """A pod that runs to completion is left to `work_has_finished`."""
     assert isinstance(act, Displace)
     move, pod = hearing.move, act.pod
     if not move.snapshot.asks_to_stay(pod) or pod.finishes or act.is_forced:
