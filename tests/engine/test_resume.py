@@ -154,14 +154,30 @@ class SlowClock:
 def test_a_living_runner_whose_clock_is_slow_is_not_taken_for_dead():
     world = pair()
     world.aws, seen = world.connect(SlowClock(world.clock)), []
-
-    def interfere():
-        (found,) = survey(world.connect(), ["blue"]).groups
-        seen.append((found.move.is_running, world.resume().summary))
-
-    world.when(step("empty"), interfere)
+    world.when(step("empty"), lambda: seen.extend(survey(world.connect(), ["blue"]).groups))
     world.shift()
-    assert seen == [(True, "No move has stopped in us-east-1.")]
+    assert [each.move.is_running for each in seen] == [True]
+
+
+def test_with_no_argument_a_runner_that_was_just_killed_is_waited_out():
+    world = pair()
+    killed(world, world.shift, silence=1)
+    assert world.resume().summary.startswith("Shifted")
+
+
+def test_with_no_argument_a_living_runners_move_is_left_alone_and_is_no_success():
+    world = pair()
+    killed(world, world.shift, silence=1)
+    written = len(world.sandbox.writes())
+
+    def renew():
+        for name in ("blue", "green"):
+            world.tag(name, {f"{marks.LEASE}runner0": f"99@{world.clock.now():.0f}"})
+
+    world.sandbox.every(leases.RENEW_SECONDS, renew)
+    with pytest.raises(Paused, match="blue, green are left to their runners"):
+        world.resume()
+    assert world.sandbox.writes()[written:] == []
 
 
 def test_a_handover_that_is_undone_while_the_user_is_being_asked_does_not_restart(world):

@@ -115,5 +115,5 @@ def advice(move: JournalEntry, blue: Group, green: Group) -> list[str]:
         *kinds.of(blue).advice(blue, move),
         *([f"Declare {green.label}'s new attachments: {', '.join(given)}."] if given else []),
         *([f"Declare {green.label}'s new tags: {', '.join(tags)}."] if tags else []),
-        f"See that nothing sets {green.label} back from its live size of {green.desired}.",
+        f"If its configuration enforces a size, set {green.label} to {green.desired} there.",
     ]

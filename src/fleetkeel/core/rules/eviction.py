@@ -35,9 +35,11 @@ def objection(pod: Pod, consent: Consent) -> str | None:
     if pod.safe_to_evict or pod.is_stopping:
         return None
     if pod.workload.kind == "Pod" and not consent.unmanaged:
-        return "no controller would recreate it (to accept that, give a command --evict-unmanaged)"
+        return "no controller would recreate it (a command accepts that with --evict-unmanaged)"
     if pod.has_local_data and not consent.local_data:
-        return "its emptyDir data would be lost (to accept that, give a command --delete-emptydir-data)"
+        return (
+            "its emptyDir data would be lost (a command accepts that with --delete-emptydir-data)"
+        )
     return None
 
 

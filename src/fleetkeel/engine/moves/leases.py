@@ -68,6 +68,23 @@ def is_held(group: Group) -> bool:
     return found is not None and found[1] < EXPIRY_SECONDS
 
 
+def being_renewed(aws: Region, groups: Iterable[Group]) -> set[str]:
+    """The names of those whose runner is alive. One that was just killed takes a while to tell."""
+    doubtful = {group.name: _renewed_at(group) for group in groups if is_held(group)}
+    alive: set[str] = set()
+    for _ in polling.ticks(aws.clock, EXPIRY_SECONDS):
+        found = aws.groups.named(sorted(doubtful), instances=False)
+        alive |= {name for name in found if _renewed_at(found[name]) > doubtful[name]}
+        doubtful = {n: doubtful[n] for n in found.keys() - alive if is_held(found[n])}
+        if not doubtful:
+            break
+    return alive
+
+
+def _renewed_at(group: Group) -> float:
+    return max(map(last_renewal, runners(group).values()), default=0)
+
+
 def _number(text: str) -> int:
     return int(text) if text.isdecimal() else 0
 

@@ -1,6 +1,6 @@
 """Finishes any unfinished move, from what its journal says, whoever began it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,12 +10,13 @@ from fleetkeel.core.model import journal
 from fleetkeel.core.model.group import Group
 from fleetkeel.core.model.journal import JournalEntry
 from fleetkeel.core.moves import recorded_options, unfinished
+from fleetkeel.core.moves.actions import Paused
 from fleetkeel.core.moves.intent import Side
 from fleetkeel.core.moves.options import (
     Options,
     ResumeRequest,
 )
-from fleetkeel.core.problems import Problem, Refusal, has_errors, warning
+from fleetkeel.core.problems import Problem, Refusal, has_errors
 from fleetkeel.core.wording import listed
 from fleetkeel.engine import cluster_choice, observe
 from fleetkeel.engine.moves import (
@@ -35,6 +36,8 @@ class Plan:
     resumptions: Sequence[Resumption]
     idle: Sequence[Group]
     """The groups that were named, and are in no move."""
+    running: Sequence[Group]
+    """Those that a living runner is moving, if no group was named."""
     warnings: Sequence[Problem]
     parallel: int | None
 
@@ -52,7 +55,8 @@ def resume(
 
 def make(aws: Region, request: ResumeRequest) -> Plan:
     """Writes nothing. Raises a Refusal with the blockers of all the moves."""
-    groups, problems = _find(aws, request)
+    groups, running = _find(aws, request)
+    problems = [replace(_left_alone(running), warning=True)] if running else []
     moving = [group for group in groups if group.is_moving]
     peers = observe.existing(aws, sorted({_entry(group).peer for group in moving}))
     blues = {blue.name: blue for blue in (_blue_of(group, peers) for group in moving)}
@@ -69,7 +73,7 @@ def make(aws: Region, request: ResumeRequest) -> Plan:
         raise Refusal(*problems)
     recorded = min(filter(None, (each.stopped.entry.parallel for each in found)), default=None)
     idle = [group for group in groups if not group.is_moving]
-    return Plan(found, idle, problems, request.parallel or recorded)
+    return Plan(found, idle, running, problems, request.parallel or recorded)
 
 
 def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) -> Outcome:
@@ -77,6 +81,8 @@ def perform(aws: Region, plan: Plan, report: Report, name: str | None = None) ->
     outcomes = side_by_side.run(aws, jobs, report, name, plan.parallel)
     for group in plan.idle:
         Runner(aws, Options(), report, name).clear_dead_leases(group)
+    if plan.running:
+        raise Paused(_left_alone(plan.running)).adding(*(each.summary for each in outcomes))
     if plan.idle:
         outcomes.append(
             Outcome(f"No move is unfinished in {listed([g.label for g in plan.idle])}.")
@@ -98,17 +104,26 @@ def _purpose(entry: JournalEntry) -> tuple[object, ...]:
     return entry.kind, entry.role, entry.peer, entry.rolling_back, entry.abandoning
 
 
-def _find(aws: Region, request: ResumeRequest) -> tuple[list[Group], list[Problem]]:
+def _find(aws: Region, request: ResumeRequest) -> tuple[list[Group], list[Group]]:
+    """The groups to take up, and those to leave to their runners."""
     if request.groups:
         return preflight.find_all(aws, request.groups), []
-    moving = [group for group in aws.groups.all() if group.is_moving and not group.deleting]
-    running = [group.label for group in moving if leases.is_held(group)]
-    detail = (
-        f"A runner has been at work on {listed(running)} in the last minute. If it has been "
-        "killed since, name the groups to take them over."
-    )
-    stopped = sorted((g for g in moving if g.label not in running), key=lambda group: group.name)
-    return stopped, [warning("Running moves are left alone", detail)] * bool(running)
+    moving = _moving(aws.groups.all())
+    if not any(map(leases.is_held, moving)):
+        return moving, []
+    alive = leases.being_renewed(aws, moving)
+    moving = _moving(aws.groups.named([group.name for group in moving]).values())
+    return [g for g in moving if g.name not in alive], [g for g in moving if g.name in alive]
+
+
+def _moving(groups: Iterable[Group]) -> list[Group]:
+    found = (group for group in groups if group.is_moving and not group.deleting)
+    return sorted(found, key=lambda group: group.name)
+
+
+def _left_alone(running: Sequence[Group]) -> Problem:
+    detail = f"The moves of {listed([group.label for group in running])} are left to their runners."
+    return Problem("Another runner is active", detail)
 
 
 def _entry(group: Group) -> JournalEntry:

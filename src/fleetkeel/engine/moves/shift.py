@@ -95,6 +95,6 @@ def _outcome(runner: Runner) -> Outcome:
         f"Fleetkeel's provider leaves {blue.label} at zero. Any other tool that manages it, "
         "hashicorp/aws included, would grow it again, and so would a scheduled action."
     )
-    runner.warn(warning("Blue could grow again", detail))
+    runner.warn(warning("The old group could grow again", detail))
     summary = f"Shifted: {green.label} is at {green.desired}, and {blue.label} is retired."
     return Outcome(summary, tuple(outline.advice(move.journal, blue, green)))

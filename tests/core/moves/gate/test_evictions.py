@@ -29,7 +29,7 @@ def test_a_pod_that_no_controller_would_recreate_needs_consent():
         by="user_has_consented",
         titled=BLOCKED,
         saying="Pod shop/debug-0 on old-0 is blocked: no controller would recreate it (a command "
-        "evicts it with --evict-unmanaged).",
+        "accepts that with --evict-unmanaged).",
     )
 
 
@@ -43,7 +43,7 @@ def test_a_pod_with_local_data_needs_consent_even_when_it_is_forced(kind):
         by="user_has_consented",
         titled=BLOCKED,
         saying="Pod shop/web-0 on old-0 is blocked: its emptyDir data would be lost (a command "
-        "evicts it with --delete-emptydir-data).",
+        "accepts that with --delete-emptydir-data).",
     )
 
 
