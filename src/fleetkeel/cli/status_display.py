@@ -134,7 +134,7 @@ def _details(status: Status, commands: Commands, *, bars: bool) -> Iterator[Rend
     grid.add_column(overflow="fold")
     unit = "" if group.capacity_type == "units" else f" {group.capacity_type}"
     sizes = f"{status.serving} of {group.desired}{unit} ready"
-    sizes += f", and {status.cordoned} cordoned by a move" * bool(status.cordoned)
+    sizes += f", and {status.cordoned} to be drained" * bool(status.cordoned)
     grid.add_row("  Capacity", plain(f"{sizes} (min {group.min_size}, max {group.max_size})"))
     if bars and status.serving < group.desired:
         grid.add_row("", ProgressBar(group.desired, status.serving, width=36))

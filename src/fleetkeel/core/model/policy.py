@@ -45,8 +45,8 @@ POLICY = table(
           "Wait for an instance refresh to end, instead of starting it and saying so.",
           default=False),
     Field("timeout", Kind.STRING, None,
-          f"The deadline for a refresh, drain or destroy; {DEFAULT_TIMEOUT} if omitted.",
-          is_duration=True),
+          f"The deadline for a refresh, drain or destroy; {DEFAULT_TIMEOUT} if omitted. A drain "
+          "pauses before it, once the evicted pods are back.", is_duration=True),
     Field("lineage", Kind.STRING, None,
           "Groups with the same value succeed one another.", limits=(1, 256)),
     Field("drain", Kind.STRING, None,

@@ -76,12 +76,13 @@ def survey(
 
     Of all, only the unsettled ones have their targets, activities and cluster read.
     """
-    views = Views(aws, cluster)
     if names:
         groups = _named(aws, names, allow_missing)
     else:
         groups = sorted(aws.groups.all(), key=lambda group: group.label)
-        groups = _of_cluster(groups, cluster, views.named) if cluster and views.named else groups
+    views = Views(aws, cluster)
+    if cluster and views.named and not names:
+        groups = _of_cluster(groups, cluster, views.named)
     statuses = [_status(aws, group, views, closely=bool(names)) for group in groups]
     # A refresh gives the group its new template only at the end.
     expected = [Observation(e.group, e.refresh).expected for e in statuses if not e.group.deleting]
