@@ -13,7 +13,8 @@ from fleetkeel.core.model.arguments import Arguments
 from fleetkeel.core.model.declaration import Record, RefreshRecord
 from fleetkeel.core.model.situation import Observation, Situation
 from fleetkeel.core.plan import refresh, steps
-from fleetkeel.core.values import Value
+from fleetkeel.core.schema.group import ARGUMENTS
+from fleetkeel.core.schema.shapes import canonical
 
 
 def edits_digest(situation: Situation) -> str:
@@ -22,20 +23,13 @@ def edits_digest(situation: Situation) -> str:
     values = {name: wanted[name] for name in _triggers(situation)}
     if "tag" in values:
         values["tag"] = refresh.without_policy(values["tag"])
-    return journal.digest(_canonical(values))
+    spelt = {name: canonical(ARGUMENTS[name], value) for name, value in values.items()}
+    # A plan may have unknown values, which JSON cannot spell.
+    return journal.digest(json.dumps(spelt, sort_keys=True, default=repr))
 
 
 def _triggers(situation: Situation) -> list[str]:
     return [name for name in refresh.triggers(situation) if not situation.is_frozen(name)]
-
-
-def _canonical(value: Value) -> str:
-    """Terraform does not promise the order of a set."""
-    if isinstance(value, dict):
-        return json.dumps({key: _canonical(value[key]) for key in sorted(value)})
-    if isinstance(value, list):
-        return json.dumps(sorted(map(_canonical, value)))
-    return repr(value)
 
 
 def mark(edits: str, versions: Mapping[str, str]) -> str:
